@@ -1,0 +1,1 @@
+"""Starts, scripts and stops the programs that the whole-program tests drive."""
