@@ -1,0 +1,38 @@
+{{/* Short enough for the "-metrics" Service to stay within 63 characters. */}}
+{{- define "bootgate.fullname" -}}
+{{- $release := ternary .Release.Name (printf "%s-bootgate" .Release.Name) (contains "bootgate" .Release.Name) -}}
+{{- .Values.fullnameOverride | default $release | trunc 54 | trimSuffix "-" -}}
+{{- end -}}
+
+{{- define "bootgate.secretName" -}}
+{{- .Values.tls.secretName | default (printf "%s-tls" (include "bootgate.fullname" .)) -}}
+{{- end -}}
+
+{{- define "bootgate.selector" -}}
+app.kubernetes.io/name: bootgate
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "bootgate.labels" -}}
+{{ include "bootgate.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
+{{- end -}}
+
+{{- define "bootgate.metadata" -}}
+name: {{ include "bootgate.fullname" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "bootgate.labels" . | nindent 2 }}
+{{- end -}}
+
+{{- define "bootgate.image" -}}
+{{- with .Values.image -}}
+{{- if .digest }}{{ .repository }}@{{ .digest }}{{ else }}{{ .repository }}:{{ .tag | default $.Chart.AppVersion }}{{ end -}}
+{{- end -}}
+{{- end -}}
+
+{{- define "bootgate.bindHost" -}}
+{{- ternary (printf "[%s]" .Values.bindAddress) .Values.bindAddress (contains ":" .Values.bindAddress) -}}
+{{- end -}}
