@@ -1,0 +1,43 @@
+# One tenant's certificate and webhook kubeconfig. Fill in with envsubst:
+# NAMESPACE and CLUSTER_NAME of the tenant, and BOOTGATE_ADDRESS as HOST:PORT.
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  name: "${CLUSTER_NAME}-bootgate-client"
+  namespace: "${NAMESPACE}"
+spec:
+  secretName: "${CLUSTER_NAME}-bootgate-client"
+  issuerRef: {kind: ClusterIssuer, name: bootgate}
+  commonName: bootgate cluster
+  uris: ["bootgate://clusters/${NAMESPACE}:${CLUSTER_NAME}"]
+  usages: [digital signature, client auth]
+  privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Always}
+  # Cluster API copies the certificate to a machine once. With 400 days always left, that copy outlasts
+  # the machine's own one-year kubeadm certificates.
+  duration: 17520h
+  renewBefore: 9600h
+---
+# It holds no secret, but Cluster API reads files from Secrets only.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: "${CLUSTER_NAME}-bootgate-webhook"
+  namespace: "${NAMESPACE}"
+stringData:
+  webhook.kubeconfig: |
+    apiVersion: v1
+    kind: Config
+    clusters:
+      - name: bootgate
+        cluster:
+          server: "https://${BOOTGATE_ADDRESS}/clusters/${NAMESPACE}:${CLUSTER_NAME}/authenticate"
+          certificate-authority: ca.crt
+    users:
+      - name: kube-apiserver
+        user:
+          client-certificate: tls.crt
+          client-key: tls.key
+    contexts:
+      - name: bootgate
+        context: {cluster: bootgate, user: kube-apiserver}
+    current-context: bootgate
