@@ -1,0 +1,25 @@
+/* The decision: the built-in authenticator's rules in its order, then policy. */
+#pragma once
+
+#include "auth/lister.h"
+#include "auth/policy.h"
+
+struct authenticator {
+    struct secret_lister lister;
+    const struct policy *policy; /* or NULL */
+    const char *cluster;
+};
+
+struct verdict {
+    enum reason reason;     /* a grant is REASON_OK, and nothing else */
+    token_id id;            /* zero for a token of another shape */
+    struct secret *granted; /* held on a grant, for its groups */
+};
+
+MUST_CHECK struct verdict authenticate(const struct authenticator *authenticator, struct span bearer,
+                                       struct instant now);
+void verdict_release(struct verdict *verdict);
+
+/* The reason that someone with the right secret would get. It grants nothing. */
+MUST_CHECK enum reason authenticate_preview(const struct authenticator *authenticator, token_id id,
+                                            struct instant now);

@@ -1,0 +1,286 @@
+/* Builds jansson trees from libyaml's events. An alias shares its anchor's value instead of copying it,
+ * and is charged that value's weight, since whoever walks the tree pays for it again. */
+#include "auth/document/parsers.h"
+
+#include "auth/text/base64.h"
+
+#include <openssl/crypto.h>
+#include <string.h>
+#include <yaml.h>
+
+#define ALIAS_ALLOWANCE (16 * MIB)
+enum {
+    DEEPEST = 100,
+    ALIAS_GROWTH = 10,
+    NODE_WEIGHT = 8,
+};
+
+struct reader {
+    yaml_parser_t parser;
+    yaml_event_t event;
+    struct document document;
+    json_t *anchors; /* name: [value, weight] */
+    size_t weight;   /* of this file so far, aliases expanded */
+    size_t aliased;  /* the aliases' part of that */
+    size_t most_aliased;
+    struct span text;
+    struct problem *problem;
+};
+
+static json_t *read_value(struct reader *reader, unsigned depth);
+
+static unsigned event_line(const struct reader *reader)
+{
+    return (unsigned)reader->event.start_mark.line + 1;
+}
+
+static void *refuse(struct reader *reader, const char *why)
+{
+    problem_at(reader->problem, event_line(reader), "invalid YAML: %s", why);
+    return NULL;
+}
+
+static void *out_of_room(struct reader *reader)
+{
+    document_out_of_room(&reader->document, reader->problem);
+    return NULL;
+}
+
+static void forget_event(struct reader *reader)
+{
+    if (reader->event.type == YAML_SCALAR_EVENT)
+        OPENSSL_cleanse(reader->event.data.scalar.value, reader->event.data.scalar.length);
+    yaml_event_delete(&reader->event);
+}
+
+/* libyaml's problems are fixed strings that never quote the input. */
+static bool report_syntax(struct reader *reader)
+{
+    const yaml_parser_t *parser = &reader->parser;
+    if (!parser->problem)
+        return problem_no_memory(reader->problem);
+    unsigned line = (unsigned)parser->problem_mark.line + 1;
+    if (parser->error == YAML_READER_ERROR)
+        for (size_t i = 0; i < parser->problem_offset; i++)
+            line += reader->text.data[i] == '\n';
+    if (!parser->context)
+        return problem_at(reader->problem, line, "invalid YAML: %s", parser->problem);
+    return problem_at(reader->problem, line, "invalid YAML: %s, %s from line %zu", parser->problem,
+                      parser->context, parser->context_mark.line + 1);
+}
+
+static bool advance(struct reader *reader)
+{
+    forget_event(reader);
+    if (!yaml_parser_parse(&reader->parser, &reader->event))
+        return report_syntax(reader);
+    return arena_mark_line(&reader->document.arena, event_line(reader)) || out_of_room(reader);
+}
+
+static struct span scalar_text(const struct reader *reader)
+{
+    return (struct span){(const char *)reader->event.data.scalar.value, reader->event.data.scalar.length};
+}
+
+static json_t *binary_scalar(struct reader *reader, struct span text)
+{
+    if (!base64_valid(text))
+        return refuse(reader, "a !!binary value is not base64");
+    struct buffer bytes = buffer_with_limit(text.size);
+    base64_decode(text, &bytes);
+    json_t *value = buffer_ok(&bytes) ? json_stringn_nocheck(buffer_text(&bytes), bytes.size) : NULL;
+    buffer_free(&bytes);
+    return value ? value : out_of_room(reader);
+}
+
+static json_t *read_scalar(struct reader *reader)
+{
+    struct span text = scalar_text(reader);
+    struct span tag = span_of((const char *)reader->event.data.scalar.tag);
+    reader->weight += text.size;
+    bool resolve = tag.size == 0 && reader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+    if (span_take_prefix(&tag, "tag:yaml.org,2002:")) {
+        if (span_is(tag, "binary"))
+            return binary_scalar(reader, text);
+        resolve = !span_is(tag, "str");
+    }
+    json_t *value = resolve ? yaml_plain_scalar(text) : json_stringn_nocheck(text.data, text.size);
+    return value ? value : out_of_room(reader);
+}
+
+static json_t *read_alias(struct reader *reader)
+{
+    json_t *anchor = json_object_get(reader->anchors, (const char *)reader->event.data.alias.anchor);
+    if (!anchor)
+        return refuse(reader, "an alias names no finished anchor");
+    size_t weight = (size_t)json_integer_value(json_array_get(anchor, 1));
+    reader->weight += weight;
+    reader->aliased += weight;
+    if (reader->aliased <= reader->most_aliased)
+        return json_incref(json_array_get(anchor, 0));
+    refuse(reader, "aliases expand to 16 MiB more than ten times the file");
+    reader->problem->too_large = true;
+    return NULL;
+}
+
+static json_t *read_sequence(struct reader *reader, unsigned depth)
+{
+    json_t *array = json_array();
+    if (!array)
+        return out_of_room(reader);
+    while (advance(reader)) {
+        if (reader->event.type == YAML_SEQUENCE_END_EVENT)
+            return array;
+        json_t *item = read_value(reader, depth + 1);
+        if (!item)
+            return NULL;
+        if (json_array_append_new(array, item) != 0)
+            return out_of_room(reader);
+    }
+    return NULL;
+}
+
+/* `<<` takes a mapping or a list of them; within a list, the first to name a key wins. */
+static bool merge(struct reader *reader, json_t *merged, json_t *source)
+{
+    size_t count = json_is_array(source) ? json_array_size(source) : 1;
+    for (size_t i = count; i > 0; i--) {
+        json_t *mapping = json_is_array(source) ? json_array_get(source, i - 1) : source;
+        if (!json_is_object(mapping))
+            return refuse(reader, "<< needs a mapping, or a list of them");
+        if (json_object_update(merged, mapping) != 0)
+            return out_of_room(reader);
+    }
+    return true;
+}
+
+static json_t *read_key(struct reader *reader, unsigned depth)
+{
+    /* A key such as `on` or `8080` keeps its spelling. */
+    if (reader->event.type == YAML_SCALAR_EVENT)
+        reader->event.data.scalar.style = YAML_DOUBLE_QUOTED_SCALAR_STYLE;
+    json_t *key = read_value(reader, depth + 1);
+    if (key && (!json_is_string(key) || span_contains(json_span(key), '\0')))
+        return refuse(reader, "a key is not plain text");
+    return key;
+}
+
+/* As in kubectl, entries apply in order: a merge overrides the keys above it, and yields to those below.
+ * *written is made at the first merge, to tell the keys that were typed from those that were merged. */
+static bool read_entry(struct reader *reader, json_t *object, json_t **written, unsigned depth)
+{
+    json_t *key = read_key(reader, depth);
+    if (!key)
+        return false;
+    struct span name = json_span(key);
+    span_take_prefix(&name, BYTE_ORDER_MARK); /* files joined with cat keep theirs */
+    if (json_object_get(*written ? *written : object, name.data))
+        return refuse(reader, "a key is given twice");
+    json_t *value = advance(reader) ? read_value(reader, depth + 1) : NULL;
+    if (!value)
+        return false;
+    if (span_is(name, "<<")) {
+        if (!*written && (!(*written = json_object()) || json_object_update(*written, object) != 0))
+            return out_of_room(reader);
+        return merge(reader, object, value);
+    }
+    if (json_object_set_new_nocheck(object, name.data, value) != 0 ||
+        (*written && json_object_set_new_nocheck(*written, name.data, json_null()) != 0))
+        return out_of_room(reader);
+    return true;
+}
+
+static json_t *read_mapping(struct reader *reader, unsigned depth)
+{
+    json_t *object = json_object();
+    json_t *written = NULL;
+    if (!object)
+        return out_of_room(reader);
+    while (advance(reader)) {
+        if (reader->event.type == YAML_MAPPING_END_EVENT)
+            return object;
+        if (!read_entry(reader, object, &written, depth))
+            return NULL;
+    }
+    return NULL;
+}
+
+static const char *event_anchor(const yaml_event_t *event)
+{
+    if (event->type == YAML_SCALAR_EVENT)
+        return (const char *)event->data.scalar.anchor;
+    return (const char *)(event->type == YAML_MAPPING_START_EVENT ? event->data.mapping_start.anchor
+                                                                  : event->data.sequence_start.anchor);
+}
+
+static json_t *read_value(struct reader *reader, unsigned depth)
+{
+    yaml_event_type_t type = reader->event.type;
+    if (type == YAML_ALIAS_EVENT)
+        return read_alias(reader);
+    if (type != YAML_SCALAR_EVENT && depth >= DEEPEST)
+        return refuse(reader, "nested more than 100 deep");
+
+    const char *anchor = event_anchor(&reader->event);
+    json_t *name = anchor ? json_string_nocheck(anchor) : NULL;
+    if (anchor && !name)
+        return out_of_room(reader);
+    size_t weight_before = reader->weight;
+    reader->weight += NODE_WEIGHT;
+    json_t *value = type == YAML_SCALAR_EVENT          ? read_scalar(reader)
+                    : type == YAML_MAPPING_START_EVENT ? read_mapping(reader, depth)
+                                                       : read_sequence(reader, depth);
+    if (!value || !name)
+        return value;
+    json_t *entry = json_pack("[OI]", value, (json_int_t)(reader->weight - weight_before));
+    if (json_object_set_new_nocheck(reader->anchors, json_string_value(name), entry) != 0)
+        return out_of_room(reader);
+    return value;
+}
+
+static bool read_document(struct reader *reader)
+{
+    arena_enter(&reader->document.arena);
+    reader->anchors = json_object();
+    if (!reader->anchors)
+        out_of_room(reader);
+    else if (advance(reader))
+        reader->document.root = read_value(reader, 0);
+    arena_leave();
+    return reader->document.root && advance(reader);
+}
+
+static bool read_stream(struct reader *reader, document_visitor *visit, void *context)
+{
+    if (!advance(reader))
+        return false;
+    while (advance(reader)) {
+        if (reader->event.type == YAML_STREAM_END_EVENT)
+            return true;
+        if (!read_document(reader))
+            return false;
+        if (!json_is_null(reader->document.root) && !visit(context, &reader->document, reader->problem))
+            return false;
+        document_free(&reader->document);
+    }
+    return false;
+}
+
+bool yaml_each(struct span text, size_t budget, document_visitor *visit, void *context, struct problem *problem)
+{
+    struct reader reader = {.document.arena = arena_with_budget(budget),
+                            .most_aliased = ALIAS_ALLOWANCE + ALIAS_GROWTH * text.size,
+                            .text = text,
+                            .problem = problem};
+    yaml_parser_t *parser = &reader.parser;
+    if (!yaml_parser_initialize(parser))
+        return problem_no_memory(problem);
+    yaml_parser_set_input_string(parser, (const unsigned char *)text.data, text.size);
+    bool ok = read_stream(&reader, visit, context);
+    forget_event(&reader);
+    document_free(&reader.document);
+    OPENSSL_cleanse(parser->raw_buffer.start, (size_t)(parser->raw_buffer.end - parser->raw_buffer.start));
+    OPENSSL_cleanse(parser->buffer.start, (size_t)(parser->buffer.end - parser->buffer.start));
+    yaml_parser_delete(parser);
+    return ok;
+}

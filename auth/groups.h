@@ -1,0 +1,16 @@
+/* The extra groups of a token: a comma-separated list, as in auth-extra-groups. */
+#pragma once
+
+#include "auth/text/buffer.h"
+
+#define BOOTSTRAPPERS_GROUP "system:bootstrappers"
+#define GROUP_RULE "a group is " BOOTSTRAPPERS_GROUP ": and then 1 to 256 of [a-z0-9:-], the last a letter or digit"
+
+/* A valid group needs no escaping in JSON or in a quoted YAML string. */
+MUST_CHECK bool group_valid(struct span group);
+
+/* Where an item is not valid, *bad is the first such. */
+MUST_CHECK bool groups_valid(struct span list, struct span *bad);
+
+/* Appends the list sorted and without repeats, as the built-in authenticator reports it. */
+void groups_normalize(struct span list, struct buffer *out);

@@ -1,0 +1,191 @@
+#include "auth/policy.h"
+
+#include "auth/document/document.h"
+#include "auth/groups.h"
+#include "auth/text/printable.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LIST_LIMIT (16 * MIB)
+
+struct rule {
+    struct buffer patterns; /* separated by NUL */
+    struct buffer groups;   /* the same */
+    int64_t max_age;        /* 0 for none */
+    bool limits_groups;
+    bool require_expiration;
+    bool frozen;
+};
+
+struct policy {
+    struct rule *rules;
+    size_t count;
+};
+
+static bool is_pattern_character(char byte)
+{
+    return is_letter_or_digit(byte) || span_contains(SPAN("_.:@-*?[]!^"), byte);
+}
+
+/* A pattern that could match no name would leave its clusters ungoverned, in silence. */
+static bool pattern_valid(struct span pattern)
+{
+    bool in_class = false;
+    for (size_t i = 0; i < pattern.size; i++) {
+        if (!in_class && span_contains(SPAN("]!^"), pattern.data[i]))
+            return false;
+        in_class = pattern.data[i] == '[' || (in_class && pattern.data[i] != ']');
+    }
+    return pattern.size > 0 && !in_class && span_all(pattern, is_pattern_character);
+}
+
+static bool read_list(const json_t *list, bool (*valid)(struct span), const char *form, struct buffer *out,
+                      struct problem *problem)
+{
+    if (!json_is_array(list))
+        return problem_set(problem, "must be a list");
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        struct span item = json_span(json_array_get(list, i));
+        if (!valid(item))
+            return problem_set(problem, "has a bad item, number %zu; %s", i + 1, form);
+        if (i > 0)
+            buffer_append(out, "", 1);
+        buffer_append_span(out, item);
+    }
+    return buffer_ok(out) || problem_no_memory(problem);
+}
+
+static bool read_switch(const json_t *value, bool *out, struct problem *problem)
+{
+    *out = json_is_true(value);
+    return json_is_boolean(value) || problem_set(problem, "must be true or false, unquoted");
+}
+
+static bool read_setting(struct rule *rule, const char *key, const json_t *value, struct problem *problem)
+{
+    if (strcmp(key, "clusters") == 0)
+        return read_list(value, pattern_valid, "a pattern is a quoted cluster name with *, ? or [...]",
+                         &rule->patterns, problem);
+    if (strcmp(key, "allowedGroups") == 0) {
+        rule->limits_groups = true;
+        return read_list(value, group_valid, GROUP_RULE, &rule->groups, problem);
+    }
+    if (strcmp(key, "maxAge") == 0)
+        return (duration_parse(json_span(value), &rule->max_age) && rule->max_age > 0) ||
+               problem_set(problem, "must be a duration above zero, such as 24h");
+    if (strcmp(key, "requireExpiration") == 0)
+        return read_switch(value, &rule->require_expiration, problem);
+    if (strcmp(key, "frozen") == 0)
+        return read_switch(value, &rule->frozen, problem);
+    return problem_set(problem, "is an unknown key; a rule has clusters, requireExpiration, maxAge, allowedGroups "
+                                "and frozen");
+}
+
+static bool read_rule(struct rule *rule, const struct document *document, json_t *json, struct problem *problem)
+{
+    rule->patterns = buffer_with_limit(LIST_LIMIT);
+    rule->groups = buffer_with_limit(LIST_LIMIT);
+    const char *key;
+    json_t *value;
+    json_object_foreach(json, key, value) {
+        if (!read_setting(rule, key, value, problem))
+            return problem_at(problem, document_line(document, json, key), "%s %s", excerpt_of(span_of(key)).text,
+                              problem->text);
+    }
+    return rule->patterns.size > 0 ||
+           problem_at(problem, document_line(document, json, "clusters"),
+                      "a rule needs clusters, a list that is not empty; [\"*\"] matches every cluster");
+}
+
+static bool read_policy(void *context, const struct document *document, struct problem *problem)
+{
+    struct policy *policy = context;
+    const char *key;
+    json_t *rules;
+    json_object_foreach(document->root, key, rules) {
+        if (strcmp(key, "rules") != 0)
+            return problem_at(problem, document_line(document, document->root, key),
+                              "%s is an unknown key; a policy has only rules", excerpt_of(span_of(key)).text);
+    }
+    rules = json_member(document->root, "rules");
+    if (!json_is_array(rules))
+        return problem_at(problem, document_line(document, document->root, "rules"),
+                          "rules must be a list; write \"rules: []\" for none");
+    policy->rules = calloc(json_array_size(rules) + 1, sizeof *policy->rules);
+    if (!policy->rules)
+        return problem_no_memory(problem);
+    while (policy->count < json_array_size(rules)) {
+        size_t index = policy->count++;
+        if (!read_rule(&policy->rules[index], document, json_array_get(rules, index), problem))
+            return false;
+    }
+    return true;
+}
+
+struct policy *policy_parse(struct span text, struct problem *problem)
+{
+    struct policy *policy = calloc(1, sizeof *policy);
+    if (policy ? document_only(text, read_policy, policy, problem) : problem_no_memory(problem))
+        return policy;
+    policy_free(policy);
+    return NULL;
+}
+
+void policy_free(struct policy *policy)
+{
+    if (!policy)
+        return;
+    for (size_t i = 0; i < policy->count; i++) {
+        buffer_free(&policy->rules[i].patterns);
+        buffer_free(&policy->rules[i].groups);
+    }
+    free(policy->rules);
+    free(policy);
+}
+
+/* Only a clear "no match" frees a cluster from a rule. */
+static bool rule_applies(const struct rule *rule, const char *cluster)
+{
+    struct span pattern;
+    for (struct splitter all = span_split(buffer_span(&rule->patterns), '\0'); splitter_next(&all, &pattern);)
+        if (fnmatch(pattern.data, cluster, 0) != FNM_NOMATCH)
+            return true;
+    return false;
+}
+
+static bool rule_allows_group(const struct rule *rule, struct span group)
+{
+    struct span allowed;
+    for (struct splitter all = span_split(buffer_span(&rule->groups), '\0'); splitter_next(&all, &allowed);)
+        if (span_equal(allowed, group))
+            return true;
+    return false;
+}
+
+static enum reason rule_judge(const struct rule *rule, const struct secret *secret, struct instant now)
+{
+    const struct secret_facts *facts = &secret->facts;
+    if (rule->frozen)
+        return REASON_POLICY_FROZEN;
+    if (rule->require_expiration && facts->never_expires)
+        return REASON_POLICY_NO_EXPIRATION;
+    if (rule->max_age > 0 && (!facts->has_created || now.micros - facts->created.micros > rule->max_age))
+        return REASON_POLICY_MAX_AGE;
+    struct span group;
+    for (struct splitter all = span_split(secret_groups(secret), ','); splitter_next(&all, &group);)
+        if (rule->limits_groups && !rule_allows_group(rule, group))
+            return REASON_POLICY_GROUP;
+    return REASON_OK;
+}
+
+enum reason policy_judge(const struct policy *policy, const char *cluster, const struct secret *secret,
+                         struct instant now)
+{
+    enum reason reason = REASON_OK;
+    for (size_t i = 0; policy && i < policy->count && reason == REASON_OK; i++)
+        if (rule_applies(&policy->rules[i], cluster))
+            reason = rule_judge(&policy->rules[i], secret, now);
+    return reason;
+}

@@ -1,0 +1,93 @@
+#include "auth/text/printable.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    ID_LENGTH = 6,
+    SECRET_LENGTH = 16,
+    ESCAPE_SIZE = 16,
+};
+
+/* Returns the length of the valid multi-byte sequence that starts input, or 0. */
+static size_t decode_utf8(struct span input, uint32_t *point)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    unsigned char lead = (unsigned char)input.data[0];
+    size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+    if (lead < 0xc0 || lead >= 0xf8 || length > input.size)
+        return 0;
+    *point = lead & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        unsigned char next = (unsigned char)input.data[i];
+        if ((next & 0xc0) != 0x80)
+            return 0;
+        *point = *point << 6 | (next & 0x3fU);
+    }
+    bool surrogate = *point >= 0xd800 && *point <= 0xdfff;
+    return *point >= least[length] && *point <= 0x10ffff && !surrogate ? length : 0;
+}
+
+static bool is_invisible(uint32_t point)
+{
+    static const uint32_t ranges[][2] = {{0x80, 0xa0},     {0x61c, 0x61c},   {0x200b, 0x200f},
+                                         {0x2028, 0x202e}, {0x2060, 0x206f}, {0xfeff, 0xfeff}};
+    for (size_t i = 0; i < COUNT_OF(ranges); i++)
+        if (point >= ranges[i][0] && point <= ranges[i][1])
+            return true;
+    return false;
+}
+
+/* Takes one character, and returns it or its escape. */
+static struct span take_character(struct span *input, char escape[ESCAPE_SIZE])
+{
+    unsigned char byte = (unsigned char)input->data[0];
+    uint32_t point = 0;
+    size_t length = decode_utf8(*input, &point);
+    struct span character = {input->data, length > 0 ? length : 1};
+    *input = (struct span){input->data + character.size, input->size - character.size};
+
+    if (byte == '\n')
+        return SPAN("\\n");
+    if (length > 0 && is_invisible(point))
+        (void)snprintf(escape, ESCAPE_SIZE, "\\u%04x", point);
+    else if (length == 0 && (byte < ' ' || byte > '~'))
+        (void)snprintf(escape, ESCAPE_SIZE, "\\x%02x", byte);
+    else
+        return character;
+    return span_of(escape);
+}
+
+void printable_write(char *out, size_t size, struct span input, enum concealment concealment)
+{
+    static const char cut[] = "...";
+    size_t used = 0;
+    bool after_id = false;
+    while (input.size > 0) {
+        char escape[ESCAPE_SIZE];
+        struct span piece = span_take_while(&input, is_letter_or_digit);
+        if (piece.size == 0) {
+            piece = take_character(&input, escape);
+            after_id = after_id && span_is(piece, ".");
+        } else {
+            bool conceal = piece.size >= SECRET_LENGTH && (after_id || concealment == CONCEAL_LONG_RUNS);
+            after_id = piece.size >= ID_LENGTH;
+            piece = conceal ? SPAN("[hidden]") : piece;
+        }
+        if (piece.size > size - sizeof cut - used) {
+            memcpy(out + used, cut, sizeof cut);
+            return;
+        }
+        memcpy(out + used, piece.data, piece.size);
+        used += piece.size;
+    }
+    out[used] = '\0';
+}
+
+struct excerpt excerpt_of(struct span value)
+{
+    struct excerpt excerpt;
+    printable_write(excerpt.text, sizeof excerpt.text, value, CONCEAL_LONG_RUNS);
+    return excerpt;
+}

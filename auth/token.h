@@ -1,0 +1,35 @@
+/* A bootstrap token: a public ID of 6 characters, a dot, and a secret of 16, all from [a-z0-9]. */
+#pragma once
+
+#include "auth/text/span.h"
+
+#include <stdint.h>
+
+enum {
+    TOKEN_ID_LENGTH = 6,
+    TOKEN_SECRET_LENGTH = 16,
+};
+
+#define TOKEN_SECRET_PREFIX "bootstrap-token-"
+#define TOKEN_SECRET_NAMESPACE "kube-system"
+#define TOKEN_SECRET_TYPE "bootstrap.kubernetes.io/token"
+
+/* The ID as a number that sorts as its text does. Zero is no ID. */
+typedef uint32_t token_id;
+
+struct token {
+    token_id id;
+    struct span secret; /* borrowed from the parsed text */
+};
+
+MUST_CHECK bool token_parse(struct span text, struct token *out);
+MUST_CHECK bool token_secret_valid(struct span secret);
+
+/* Both give zero for text of any other shape. */
+token_id token_id_parse(struct span text);
+token_id token_id_of_secret_name(struct span name);
+
+struct token_id_text {
+    char text[TOKEN_ID_LENGTH + 1];
+};
+struct token_id_text token_id_format(token_id id);
