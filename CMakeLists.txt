@@ -52,3 +52,4 @@ function(bootgate_library name)
 endfunction()
 
 add_subdirectory(auth)
+add_subdirectory(cache)

@@ -58,13 +58,11 @@ static void inspect_place(struct inspection *inspection)
     const json_t *metadata = json_member(inspection->object->json, "metadata");
     struct span name = json_text(metadata, "name");
     struct span namespace = secret_object_namespace(inspection->object);
-    token_id id = token_id_of_secret_name(name);
-    if (id == 0)
+    inspection->facts.id = secret_object_id(inspection->object);
+    if (token_id_of_secret_name(name) == 0)
         find_at(inspection, FINDING_WRONG_NAME, metadata ? metadata : inspection->object->json, "name",
                 excerpt_of(name).text);
-    if (span_is(namespace, TOKEN_SECRET_NAMESPACE))
-        inspection->facts.id = id;
-    else
+    if (!span_is(namespace, TOKEN_SECRET_NAMESPACE))
         find_at(inspection, FINDING_WRONG_NAMESPACE, metadata, "namespace", excerpt_of(namespace).text);
 }
 

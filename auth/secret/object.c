@@ -3,7 +3,6 @@
 #include "auth/text/base64.h"
 #include "auth/text/instant.h"
 #include "auth/text/printable.h"
-#include "auth/token.h"
 
 bool object_is_core(const json_t *object, const char *kind)
 {
@@ -19,6 +18,13 @@ struct span secret_object_namespace(const struct secret_object *object)
 {
     struct span namespace = object_metadata(object->json, "namespace");
     return namespace.size > 0 ? namespace : SPAN(TOKEN_SECRET_NAMESPACE);
+}
+
+token_id secret_object_id(const struct secret_object *object)
+{
+    if (!span_is(secret_object_namespace(object), TOKEN_SECRET_NAMESPACE))
+        return 0;
+    return token_id_of_secret_name(object_metadata(object->json, "name"));
 }
 
 static bool states_other(const struct secret_object *object, const char *key, const char *expected)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "auth/document/document.h"
+#include "auth/token.h"
 
 /* A Secret within a document. Both are borrowed. */
 struct secret_object {
@@ -16,6 +17,9 @@ struct span object_metadata(const json_t *object, const char *key);
 
 /* No namespace means kube-system. */
 struct span secret_object_namespace(const struct secret_object *object);
+
+/* The ID under which a lookup would find it, or zero. */
+token_id secret_object_id(const struct secret_object *object);
 
 enum secret_form {
     FORM_VALID,

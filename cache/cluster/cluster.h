@@ -1,0 +1,54 @@
+/* One cluster as reviews see it: a store, its health and its history. It is counted, so a review that holds it
+ * outlives its removal. Only its source changes the store, on the event loop; any thread may read. */
+#pragma once
+
+#include "auth/lister.h"
+#include "cache/cluster/health.h"
+#include "cache/cluster/history.h"
+#include "cache/cluster/store.h"
+
+#define CLUSTER_NAME_LONGEST 320
+#define CLUSTER_NAME_RULE "a name is 1 to 320 of [A-Za-z0-9_.:@-], and starts with a letter or digit"
+#define DEFAULT_CLUSTER "default"
+
+struct cluster {
+    atomic_uint holders;
+    const char *source; /* static: the flag that gave it */
+    struct instant added;
+    _Atomic int64_t credentials_expire; /* an instant's micros, or zero */
+    const struct observer *observer;
+    struct health health;
+    struct history history;
+    pthread_mutex_t store_lock;
+    struct store store;
+    char name[];
+};
+
+MUST_CHECK bool cluster_name_valid(struct span name);
+
+/* The caller holds the result. NULL when memory has run out. */
+MUST_CHECK struct cluster *cluster_create(const char *name, const char *source, int64_t max_staleness,
+                                          const struct observer *observer);
+struct cluster *cluster_hold(struct cluster *cluster);
+void cluster_release(struct cluster *cluster); /* takes NULL */
+
+MUST_CHECK struct lookup cluster_lookup(struct cluster *cluster, token_id id, int64_t monotonic_now);
+struct secret_lister cluster_lister(struct cluster *cluster);
+
+/* For the inventory: what is stored, whatever its health. The caller releases each record. */
+MUST_CHECK struct secret *cluster_peek(struct cluster *cluster, token_id id);
+MUST_CHECK size_t cluster_page(struct cluster *cluster, token_id first, struct secret **out, size_t most);
+
+struct token_counts {
+    size_t all;
+    size_t never_expiring;
+};
+struct token_counts cluster_count(struct cluster *cluster);
+
+/* For its source. cluster_replace empties *sealed. */
+void cluster_replace(struct cluster *cluster, struct store *sealed);
+MUST_CHECK bool cluster_put(struct cluster *cluster, struct secret *secret, struct problem *problem);
+void cluster_delete(struct cluster *cluster, token_id id);
+
+/* For an update that could not be stored: marks the cluster broken, then drops the outdated record. */
+void cluster_lose(struct cluster *cluster, token_id id, const struct problem *cause);

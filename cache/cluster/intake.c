@@ -1,0 +1,96 @@
+#include "cache/cluster/intake.h"
+
+#include "auth/secret/finding.h"
+#include "auth/secret/inspect.h"
+#include "auth/text/printable.h"
+
+#include <stdio.h>
+
+enum {
+    MOST_REPORTS = 100 /* for one list, so that one cluster can't flood the log */
+};
+
+/* Expiry is left out: it is how every token ends. */
+static bool first_error(const struct secret *secret, struct finding *out)
+{
+    for (size_t cursor = 0; findings_next(secret, (struct instant){INT64_MIN}, &cursor, out);)
+        if (out->severity == SEVERITY_ERROR)
+            return true;
+    return false;
+}
+
+static bool already_reported(struct cluster *cluster, const struct secret *secret)
+{
+    struct secret *stored = cluster_peek(cluster, secret->facts.id);
+    bool same = stored && span_equal(secret_packed_findings(stored), secret_packed_findings(secret));
+    secret_release(stored);
+    return same;
+}
+
+static void report_if_bad(struct intake *intake, const struct secret *secret, struct span namespace,
+                          struct span name)
+{
+    struct finding finding;
+    if (intake->reports >= MOST_REPORTS || !first_error(secret, &finding) ||
+        already_reported(intake->cluster, secret))
+        return;
+    struct problem problem;
+    problem_at(&problem, finding.line, "%s%s", finding.message,
+               ++intake->reports == MOST_REPORTS ? " (no more are logged for this list; see `bootgate tokens`)" : "");
+    if (intake->file)
+        problem_locate(&problem, intake->file);
+    observer_notify(intake->cluster->observer, (struct event){.type = EVENT_BAD_OBJECT,
+                                                              .is_fault = true,
+                                                              .message = problem.text,
+                                                              .cluster = intake->cluster->name,
+                                                              .kind = "Secret",
+                                                              .namespace = excerpt_of(namespace).text,
+                                                              .name = excerpt_of(name).text});
+}
+
+static struct secret *inspect(struct intake *intake, const struct secret_object *object, struct problem *problem)
+{
+    struct secret *secret = secret_inspect(object);
+    if (secret)
+        report_if_bad(intake, secret, secret_object_namespace(object), object_metadata(object->json, "name"));
+    else
+        problem_no_memory(problem);
+    return secret;
+}
+
+bool intake_add(struct intake *intake, const struct secret_object *object, struct problem *problem)
+{
+    struct secret *secret = inspect(intake, object, problem);
+    bool ok = secret && (secret->facts.id == 0 || store_append(&intake->store, secret, problem));
+    secret_release(secret);
+    return ok;
+}
+
+static void report_duplicate(void *intake, const struct secret *secret)
+{
+    char name[sizeof TOKEN_SECRET_PREFIX + TOKEN_ID_LENGTH];
+    (void)snprintf(name, sizeof name, TOKEN_SECRET_PREFIX "%s", token_id_format(secret->facts.id).text);
+    report_if_bad(intake, secret, SPAN(TOKEN_SECRET_NAMESPACE), span_of(name));
+}
+
+bool intake_seal(struct intake *intake, struct problem *problem)
+{
+    intake->file = NULL;
+    return store_seal(&intake->store, report_duplicate, intake, problem);
+}
+
+void intake_reset(struct intake *intake)
+{
+    store_free(&intake->store);
+    *intake = (struct intake){.cluster = intake->cluster};
+}
+
+bool intake_update(struct cluster *cluster, const struct secret_object *object, struct problem *problem)
+{
+    struct secret *secret = inspect(&(struct intake){.cluster = cluster}, object, problem);
+    bool ok = secret && (secret->facts.id == 0 || cluster_put(cluster, secret, problem));
+    secret_release(secret);
+    if (!ok)
+        cluster_lose(cluster, secret_object_id(object), problem);
+    return ok;
+}

@@ -1,0 +1,12 @@
+/* The token Secrets at a path: one manifest, or a folder's .yaml, .yml and .json files. */
+#pragma once
+
+#include "auth/secret/manifest.h"
+#include "cache/files/file_set.h"
+
+typedef bool manifest_visitor(void *context, const char *file, const struct secret_object *object,
+                              struct problem *problem);
+
+/* Stops at the first file that can't be read; the problem names it, and the line. files may be NULL. */
+MUST_CHECK bool manifests_each_token(struct file_set *files, const char *path, manifest_visitor *visit,
+                                     void *context, struct problem *problem);

@@ -1,0 +1,40 @@
+/* Where a server is, whom to trust for it, and who we are to it: all in memory, and checked. */
+#pragma once
+
+#include "auth/text/buffer.h"
+#include "auth/text/instant.h"
+#include "auth/text/problem.h"
+
+#include <curl/curl.h>
+
+/* An empty buffer is a setting not given. */
+struct endpoint {
+    struct buffer server; /* a URL, perhaps with a path prefix */
+    struct buffer server_name;
+    struct buffer proxy;
+    struct buffer ca; /* PEM; where given, it replaces the system's roots */
+    struct buffer certificate;
+    struct buffer key;
+    struct buffer token;
+
+    /* Set by endpoint_check. */
+    struct buffer base_url; /* what requests start with; no slash ends it */
+    struct curl_slist *headers;
+    struct curl_slist *connect_to;
+    bool is_https;
+    bool is_loopback;
+    struct instant certificate_expires; /* zero without one */
+};
+
+MUST_CHECK struct endpoint *endpoint_create(void);
+void endpoint_free(struct endpoint *endpoint); /* takes NULL, and wipes */
+
+/* Call once, after filling it in. Refuses what is malformed or unsafe. */
+MUST_CHECK bool endpoint_check(struct endpoint *endpoint, struct problem *problem);
+
+/* Whether both lead to one server under one CA, whatever the credentials. */
+bool endpoint_same_server(const struct endpoint *a, const struct endpoint *b);
+bool endpoint_equal(const struct endpoint *a, const struct endpoint *b);
+
+/* Sets up a fresh handle with all but the URL. The endpoint must outlive the handle. */
+MUST_CHECK bool endpoint_configure(const struct endpoint *endpoint, CURL *easy);

@@ -1,0 +1,10 @@
+/* Kubernetes label selectors. The API server does the matching; this only refuses, at start, one that is
+ * malformed or empty, so that a mistake never matches everything. */
+#pragma once
+
+#include "auth/text/problem.h"
+
+MUST_CHECK bool selector_check(struct span selector, struct problem *problem);
+
+/* A DNS label, as a namespace's name is. */
+MUST_CHECK bool dns_label_valid(struct span label);

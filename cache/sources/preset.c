@@ -1,0 +1,56 @@
+#include "cache/sources/preset.h"
+
+#include "cache/sources/sources.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const struct preset presets[FLEET_MOST_DISCOVERIES] = {
+    {"cluster-api", "cluster.x-k8s.io/cluster-name", NULL, "-kubeconfig", {"value"}},
+    {"kamaji", "kamaji.clastix.io/component", "admin-kubeconfig", "-admin-kubeconfig", {"admin.svc", "admin.conf"}},
+    {"secrets", "sigs.k8s.io/multicluster-runtime-kubeconfig", "true", "", {"kubeconfig"}},
+};
+
+const struct preset *preset_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(presets); i++)
+        if (strcmp(presets[i].name, name) == 0)
+            return &presets[i];
+    return NULL;
+}
+
+bool preset_labels_tenant(const struct preset *preset, const struct secret_object *object)
+{
+    struct span name = object_metadata(object->json, "name");
+    struct span label = json_text(json_member(json_member(object->json, "metadata"), "labels"), preset->label);
+    return span_take_suffix(&name, preset->name_suffix) &&
+           span_equal(label, preset->label_value ? span_of(preset->label_value) : name);
+}
+
+bool preset_tenant_name(const struct preset *preset, const struct secret_object *object, struct tenant_name *out)
+{
+    struct span namespace = object_metadata(object->json, "namespace");
+    struct span name = object_metadata(object->json, "name");
+    if (!span_take_suffix(&name, preset->name_suffix))
+        return false;
+    /* With a colon in its namespace, one tenant could spell another's name. */
+    if (!cluster_name_valid(namespace) || span_contains(namespace, ':') || !cluster_name_valid(name))
+        return false;
+    return snprintf(out->text, sizeof out->text, "%s:%.*s", namespace.data, (int)name.size, name.data) <
+           (int)sizeof out->text;
+}
+
+bool preset_read_kubeconfig(const struct preset *preset, const char *key, const struct secret_object *object,
+                            struct buffer *out, struct problem *problem)
+{
+    if (secret_object_check(object, problem) != FORM_VALID)
+        return problem_locate(problem, "the Secret can't be read");
+    if (!key)
+        key = preset->keys[preset->keys[1] && !secret_object_has(object, preset->keys[0]) ? 1 : 0];
+    secret_object_value(object, key, out);
+    if (out->fault == BUFFER_FULL)
+        return problem_too_large(problem, "the kubeconfig is over the limit of %zu MiB", out->limit / MIB);
+    if (!buffer_ok(out))
+        return problem_no_memory(problem);
+    return out->size > 0 || problem_set(problem, "the Secret has nothing under the key %s; see --discover-key", key);
+}

@@ -1,0 +1,27 @@
+/* How each kind of management cluster marks and names its tenants' kubeconfig Secrets. */
+#pragma once
+
+#include "auth/secret/object.h"
+#include "cache/cluster/cluster.h"
+
+struct preset {
+    const char *name;
+    const char *label;
+    const char *label_value; /* NULL where the value is the tenant's name */
+    const char *name_suffix;
+    const char *keys[2]; /* the first that the Secret has */
+};
+
+struct tenant_name {
+    char text[CLUSTER_NAME_LONGEST + 1];
+};
+
+/* A Secret is a tenant's kubeconfig where both hold. Others may share its label. The name is NAMESPACE:NAME. */
+MUST_CHECK bool preset_labels_tenant(const struct preset *preset, const struct secret_object *object);
+MUST_CHECK bool preset_tenant_name(const struct preset *preset, const struct secret_object *object,
+                                    struct tenant_name *out);
+
+/* Appends the Secret's kubeconfig. key is NULL for the preset's own. */
+MUST_CHECK bool preset_read_kubeconfig(const struct preset *preset, const char *key,
+                                       const struct secret_object *object, struct buffer *out,
+                                       struct problem *problem);
