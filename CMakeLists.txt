@@ -17,6 +17,7 @@ add_compile_definitions(_GNU_SOURCE BOOTGATE_VERSION="${PROJECT_VERSION}" HASH_N
 add_compile_options(-Wall -Wextra -Werror -Wconversion -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes
   -Wmissing-prototypes)
 
+include(GNUInstallDirs)
 include(CheckPIESupported)
 check_pie_supported()
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -53,3 +54,4 @@ endfunction()
 
 add_subdirectory(auth)
 add_subdirectory(cache)
+add_subdirectory(server)

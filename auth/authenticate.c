@@ -63,7 +63,8 @@ struct verdict authenticate(const struct authenticator *authenticator, struct sp
     struct lookup lookup = authenticator->lister.get(authenticator->lister.context, token.id);
     bool digest_matches = digest_equal(&presented, lookup.secret ? &lookup.secret->facts.digest : &dummy);
 
-    struct verdict verdict = {.reason = judge_lookup(authenticator, &lookup, digest_matches, now), .id = token.id};
+    struct verdict verdict = {.reason = judge_lookup(authenticator, &lookup, digest_matches, now),
+                              .id = token.id};
     if (verdict.reason == REASON_OK)
         verdict.granted = lookup.secret;
     else

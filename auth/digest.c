@@ -17,7 +17,8 @@ bool digest_choose_key(void)
     return sha256 && RAND_priv_bytes(key, sizeof key) == 1;
 }
 
-/* SHA-256(key, secret), truncated. The input has one fixed length, so HMAC's second pass would add nothing. */
+/* SHA-256(key, secret), truncated. The input has one fixed length, so HMAC's second pass would add nothing.
+ */
 bool digest_compute(struct span secret, struct digest *out)
 {
     unsigned char input[sizeof key + TOKEN_SECRET_LENGTH];

@@ -14,8 +14,9 @@ static bool is_group_character(char byte)
 
 bool group_valid(struct span group)
 {
-    return span_take_prefix(&group, BOOTSTRAPPERS_GROUP ":") && group.size >= 1 && group.size <= LONGEST_SUFFIX &&
-           span_all(group, is_group_character) && is_lower_or_digit(group.data[group.size - 1]);
+    return span_take_prefix(&group, BOOTSTRAPPERS_GROUP ":") && group.size >= 1 &&
+           group.size <= LONGEST_SUFFIX && span_all(group, is_group_character) &&
+           is_lower_or_digit(group.data[group.size - 1]);
 }
 
 bool groups_valid(struct span list, struct span *bad)

@@ -4,7 +4,8 @@
 #include "auth/text/buffer.h"
 
 #define BOOTSTRAPPERS_GROUP "system:bootstrappers"
-#define GROUP_RULE "a group is " BOOTSTRAPPERS_GROUP ": and then 1 to 256 of [a-z0-9:-], the last a letter or digit"
+#define GROUP_RULE \
+    "a group is " BOOTSTRAPPERS_GROUP ": and then 1 to 256 of [a-z0-9:-], the last a letter or digit"
 
 /* A valid group needs no escaping in JSON or in a quoted YAML string. */
 MUST_CHECK bool group_valid(struct span group);

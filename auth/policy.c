@@ -79,11 +79,13 @@ static bool read_setting(struct rule *rule, const char *key, const json_t *value
         return read_switch(value, &rule->require_expiration, problem);
     if (strcmp(key, "frozen") == 0)
         return read_switch(value, &rule->frozen, problem);
-    return problem_set(problem, "is an unknown key; a rule has clusters, requireExpiration, maxAge, allowedGroups "
-                                "and frozen");
+    return problem_set(problem,
+                       "is an unknown key; a rule has clusters, requireExpiration, maxAge, allowedGroups "
+                       "and frozen");
 }
 
-static bool read_rule(struct rule *rule, const struct document *document, json_t *json, struct problem *problem)
+static bool read_rule(struct rule *rule, const struct document *document, json_t *json,
+                      struct problem *problem)
 {
     rule->patterns = buffer_with_limit(LIST_LIMIT);
     rule->groups = buffer_with_limit(LIST_LIMIT);
@@ -91,8 +93,8 @@ static bool read_rule(struct rule *rule, const struct document *document, json_t
     json_t *value;
     json_object_foreach(json, key, value) {
         if (!read_setting(rule, key, value, problem))
-            return problem_at(problem, document_line(document, json, key), "%s %s", excerpt_of(span_of(key)).text,
-                              problem->text);
+            return problem_at(problem, document_line(document, json, key), "%s %s",
+                              excerpt_of(span_of(key)).text, problem->text);
     }
     return rule->patterns.size > 0 ||
            problem_at(problem, document_line(document, json, "clusters"),

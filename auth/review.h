@@ -16,7 +16,8 @@ struct review {
 MUST_CHECK bool review_decode(struct review *review, struct span body, struct problem *problem);
 void review_free(struct review *review);
 
-/* Each appends a whole reply. None has a spec or audiences: echoing those would fit a token to any audience. */
+/* Each appends a whole reply. None has a spec or audiences: echoing those would fit a token to any audience.
+ */
 void review_encode_grant(const struct review *review, const struct secret *granted, struct buffer *out);
 void review_encode_skip(const struct review *review, struct buffer *out);
 void review_encode_failure(const struct review *review, const struct problem *cause, struct buffer *out);

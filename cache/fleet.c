@@ -35,16 +35,18 @@ static void on_tick(uv_timer_t *timer)
         review_health(&round, &fleet->discoveries[i]);
     if (!fleet->ready && (!round.waiting || round.now - fleet->started >= LONGEST_UNREADY)) {
         fleet->ready = true;
-        observer_notify(&fleet->observer, (struct event){.type = EVENT_READY,
-                                                         .message = round.waiting ? "some clusters are still syncing"
-                                                                                  : "every cluster has been tried"});
+        observer_notify(&fleet->observer,
+                        (struct event){.type = EVENT_READY,
+                                       .message = round.waiting ? "some clusters are still syncing"
+                                                                : "every cluster has been tried"});
         (void)uv_timer_start(timer, on_tick, TICK_MS, TICK_MS);
     }
 }
 
 bool fleet_start(struct fleet *fleet, uv_loop_t *loop, int64_t max_staleness, struct observer observer)
 {
-    *fleet = (struct fleet){.observer = observer, .started = clock_monotonic(), .heartbeat = clock_monotonic()};
+    *fleet =
+        (struct fleet){.observer = observer, .started = clock_monotonic(), .heartbeat = clock_monotonic()};
     registry_init(&fleet->registry, max_staleness, &fleet->observer);
     followers_start(&fleet->followers, loop, &fleet->observer);
     pacer_start(&fleet->pacer, loop);

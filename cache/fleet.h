@@ -19,6 +19,7 @@ struct fleet {
     struct pacer pacer;
     struct health discoveries[FLEET_MOST_DISCOVERIES]; /* added only before other threads start */
     size_t discovery_count;
+    _Atomic int64_t discovery_credentials_expire; /* an instant's micros, or zero */
     uv_timer_t timer;
     int64_t started;
     _Atomic int64_t heartbeat;
@@ -26,7 +27,8 @@ struct fleet {
 };
 
 /* Whatever the result: call fleet_stop, run the loop to its end, then call fleet_destroy. */
-MUST_CHECK bool fleet_start(struct fleet *fleet, uv_loop_t *loop, int64_t max_staleness, struct observer observer);
+MUST_CHECK bool fleet_start(struct fleet *fleet, uv_loop_t *loop, int64_t max_staleness,
+                            struct observer observer);
 void fleet_stop(struct fleet *fleet);
 void fleet_destroy(struct fleet *fleet);
 

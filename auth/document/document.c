@@ -79,7 +79,8 @@ json_t *json_member(const json_t *object, const char *key)
 
 struct span json_span(const json_t *value)
 {
-    return json_is_string(value) ? (struct span){json_string_value(value), json_string_length(value)} : SPAN("");
+    return json_is_string(value) ? (struct span){json_string_value(value), json_string_length(value)}
+                                 : SPAN("");
 }
 
 struct span json_text(const json_t *object, const char *key)

@@ -23,7 +23,8 @@ MUST_CHECK bool document_each(struct span text, size_t budget, document_visitor 
                               struct problem *problem);
 
 /* The same, for a configuration file: exactly one document, a mapping. */
-MUST_CHECK bool document_only(struct span text, document_visitor *visit, void *context, struct problem *problem);
+MUST_CHECK bool document_only(struct span text, document_visitor *visit, void *context,
+                              struct problem *problem);
 
 /* The line of object[key], or of the object where key is NULL or absent. 0 for a document off the wire. */
 unsigned document_line(const struct document *document, const json_t *object, const char *key);

@@ -266,7 +266,8 @@ static bool read_stream(struct reader *reader, document_visitor *visit, void *co
     return false;
 }
 
-bool yaml_each(struct span text, size_t budget, document_visitor *visit, void *context, struct problem *problem)
+bool yaml_each(struct span text, size_t budget, document_visitor *visit, void *context,
+               struct problem *problem)
 {
     struct reader reader = {.document.arena = arena_with_budget(budget),
                             .most_aliased = ALIAS_ALLOWANCE + ALIAS_GROWTH * text.size,

@@ -12,8 +12,9 @@ static const struct {
     const char *after;
 } codes[] = {
     [FINDING_UNREADABLE] = {"unreadable", SEVERITY_ERROR, "an API server would refuse this Secret: ", ""},
-    [FINDING_UNQUOTED_VALUE] = {"unquoted-value", SEVERITY_ERROR, "",
-                                " is not read as text, so an API server would refuse this Secret; quote the value"},
+    [FINDING_UNQUOTED_VALUE] =
+        {"unquoted-value", SEVERITY_ERROR, "",
+         " is not read as text, so an API server would refuse this Secret; quote the value"},
     [FINDING_DUPLICATE_ID] = {"duplicate-id", SEVERITY_ERROR, "this ID is given twice",
                               ", so neither Secret is used; remove one"},
     [FINDING_WRONG_NAME] = {"wrong-name", SEVERITY_ERROR, "the name \"",
@@ -30,7 +31,8 @@ static const struct {
     [FINDING_BAD_EXPIRATION] = {"bad-expiration", SEVERITY_ERROR, "expiration \"",
                                 "\" is not an RFC 3339 time, so the token counts as expired; write it like "
                                 "2030-01-01T00:00:00Z"},
-    [FINDING_EXPIRED_WHEN_MADE] = {"expired-when-made", SEVERITY_ERROR, "it was already expired when made, at ",
+    [FINDING_EXPIRED_WHEN_MADE] = {"expired-when-made", SEVERITY_ERROR,
+                                   "it was already expired when made, at ",
                                    "; look for a copied example or a slow clock"},
     [FINDING_EXPIRED] = {"expired", SEVERITY_ERROR, "it expired at ", ""},
     [FINDING_BAD_AUTH_USAGE] = {"bad-auth-usage", SEVERITY_ERROR, "usage-bootstrap-authentication is \"",
@@ -40,10 +42,11 @@ static const struct {
     [FINDING_BAD_GROUPS] = {"bad-groups", SEVERITY_ERROR, "auth-extra-groups has ", "; " GROUP_RULE},
     [FINDING_NEVER_EXPIRES] = {"never-expires", SEVERITY_WARNING,
                                "it never expires, so a leaked copy works until it is deleted", ""},
-    [FINDING_NO_SIGNING_USAGE] = {"no-signing-usage", SEVERITY_WARNING,
-                                  "usage-bootstrap-signing is not \"true\", so `kubeadm join --token` stops at a "
-                                  "missing JWS signature, before any review",
-                                  ""},
+    [FINDING_NO_SIGNING_USAGE] =
+        {"no-signing-usage", SEVERITY_WARNING,
+         "usage-bootstrap-signing is not \"true\", so `kubeadm join --token` stops at a "
+         "missing JWS signature, before any review",
+         ""},
     [FINDING_SHARED_TOKEN] = {"shared-token", SEVERITY_WARNING, "the same token is in the cluster ",
                               ", so whoever holds it can join both"},
 };
@@ -85,7 +88,8 @@ bool findings_next(const struct secret *secret, struct instant now, size_t *curs
         /* This one is packed for every expiration, and waits for its time. */
         if (code == FINDING_EXPIRED && !secret_expired(secret, now))
             continue;
-        *out = finding_make(code, line, code == FINDING_EXPIRED ? instant_format(secret->facts.expires).text : detail);
+        *out = finding_make(code, line,
+                            code == FINDING_EXPIRED ? instant_format(secret->facts.expires).text : detail);
         if (!secret->facts.meant_to_authenticate)
             out->severity = SEVERITY_NOTE;
         return true;

@@ -30,13 +30,15 @@ static struct span take_value(struct inspection *inspection, const char *key)
 
 static void find(struct inspection *inspection, enum finding_code code, const char *detail)
 {
-    findings_pack(&inspection->findings, code, secret_object_line(inspection->object, inspection->key), detail);
+    findings_pack(&inspection->findings, code, secret_object_line(inspection->object, inspection->key),
+                  detail);
 }
 
-static void find_at(struct inspection *inspection, enum finding_code code, const json_t *parent, const char *key,
-                    const char *detail)
+static void find_at(struct inspection *inspection, enum finding_code code, const json_t *parent,
+                    const char *key, const char *detail)
 {
-    findings_pack(&inspection->findings, code, document_line(inspection->object->document, parent, key), detail);
+    findings_pack(&inspection->findings, code, document_line(inspection->object->document, parent, key),
+                  detail);
 }
 
 /* Reports the value in hand if white space surrounds it. */
@@ -46,7 +48,9 @@ static bool find_whitespace(struct inspection *inspection)
     if (span_trim(value).size == value.size)
         return false;
     char last = value.data[value.size - 1];
-    const char *what = last == '\n' ? "a trailing newline" : is_space(last) ? "trailing white space" : "leading white space";
+    const char *what = last == '\n'     ? "a trailing newline"
+                       : is_space(last) ? "trailing white space"
+                                        : "leading white space";
     char detail[96];
     (void)snprintf(detail, sizeof detail, "%s has %s", inspection->key, what);
     find(inspection, FINDING_STRAY_WHITESPACE, detail);
@@ -78,7 +82,8 @@ static void inspect_metadata(struct inspection *inspection)
     struct span type = json_text(json, "type");
     facts->type_right = span_is(type, TOKEN_SECRET_TYPE);
     if (!facts->type_right)
-        find_at(inspection, FINDING_WRONG_TYPE, json, "type", type.size > 0 ? excerpt_of(type).text : "missing");
+        find_at(inspection, FINDING_WRONG_TYPE, json, "type",
+                type.size > 0 ? excerpt_of(type).text : "missing");
 }
 
 static void inspect_secret(struct inspection *inspection)
@@ -159,8 +164,9 @@ static void inspect_contents(struct inspection *inspection)
     struct problem problem;
     enum secret_form form = secret_object_check(inspection->object, &problem);
     if (form != FORM_VALID) {
-        findings_pack(&inspection->findings, form == FORM_UNQUOTED ? FINDING_UNQUOTED_VALUE : FINDING_UNREADABLE,
-                      problem.line, problem.text);
+        findings_pack(&inspection->findings,
+                      form == FORM_UNQUOTED ? FINDING_UNQUOTED_VALUE : FINDING_UNREADABLE, problem.line,
+                      problem.text);
         return;
     }
     inspection->facts.readable = true;
@@ -170,8 +176,8 @@ static void inspect_contents(struct inspection *inspection)
     inspect_expiration(inspection);
     inspect_usages(inspection);
     inspect_groups(inspection);
-    printable_write(inspection->description, sizeof inspection->description, take_value(inspection, "description"),
-                    CONCEAL_LONG_RUNS);
+    printable_write(inspection->description, sizeof inspection->description,
+                    take_value(inspection, "description"), CONCEAL_LONG_RUNS);
 }
 
 static struct inspection inspection_start(const struct secret_object *object)

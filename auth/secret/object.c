@@ -86,15 +86,16 @@ enum secret_form secret_object_check(const struct secret_object *object, struct 
     struct check check = {object->document, problem, FORM_INVALID};
     const json_t *json = object->json;
     const json_t *metadata = json_member(json, "metadata");
-    bool valid = (!states_other(object, "apiVersion", "v1") || refuse(&check, json, "apiVersion", " is not v1")) &&
-                 (!states_other(object, "kind", "Secret") || refuse(&check, json, "kind", " is not Secret")) &&
-                 check_value(&check, json, "type", SHAPE_TEXT) &&
-                 check_value(&check, metadata, "namespace", SHAPE_TEXT) &&
-                 check_value(&check, metadata, "creationTimestamp", SHAPE_TIME) &&
-                 check_value(&check, metadata, "deletionTimestamp", SHAPE_TIME) &&
-                 check_map(&check, metadata, "labels", SHAPE_TEXT) &&
-                 check_map(&check, metadata, "annotations", SHAPE_TEXT) &&
-                 check_map(&check, json, "stringData", SHAPE_TEXT) && check_map(&check, json, "data", SHAPE_BASE64);
+    bool valid =
+        (!states_other(object, "apiVersion", "v1") || refuse(&check, json, "apiVersion", " is not v1")) &&
+        (!states_other(object, "kind", "Secret") || refuse(&check, json, "kind", " is not Secret")) &&
+        check_value(&check, json, "type", SHAPE_TEXT) &&
+        check_value(&check, metadata, "namespace", SHAPE_TEXT) &&
+        check_value(&check, metadata, "creationTimestamp", SHAPE_TIME) &&
+        check_value(&check, metadata, "deletionTimestamp", SHAPE_TIME) &&
+        check_map(&check, metadata, "labels", SHAPE_TEXT) &&
+        check_map(&check, metadata, "annotations", SHAPE_TEXT) &&
+        check_map(&check, json, "stringData", SHAPE_TEXT) && check_map(&check, json, "data", SHAPE_BASE64);
     return valid ? FORM_VALID : check.form;
 }
 

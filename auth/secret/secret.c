@@ -47,7 +47,8 @@ struct span secret_description(const struct secret *secret)
 
 struct span secret_packed_findings(const struct secret *secret)
 {
-    return (struct span){secret->text + secret->groups_size + secret->description_size, secret->findings_size};
+    return (struct span){secret->text + secret->groups_size + secret->description_size,
+                         secret->findings_size};
 }
 
 size_t secret_size(const struct secret *secret)

@@ -43,7 +43,7 @@ MUST_CHECK struct secret *secret_create(const struct secret_facts *facts, struct
 struct secret *secret_hold(struct secret *secret);
 void secret_release(struct secret *secret); /* takes NULL */
 
-struct span secret_groups(const struct secret *secret);      /* the extra ones: valid, sorted, comma-separated */
+struct span secret_groups(const struct secret *secret); /* the extra ones: valid, sorted, comma-separated */
 struct span secret_description(const struct secret *secret); /* printable */
 struct span secret_packed_findings(const struct secret *secret);
 size_t secret_size(const struct secret *secret);

@@ -8,12 +8,11 @@
 static bool take_number(struct span *text, size_t least, size_t most, int maximum, int *out)
 {
     struct span digits = span_take_while(text, is_digit);
-    if (digits.size < least || digits.size > most)
+    uint64_t value;
+    if (digits.size < least || digits.size > most || !span_to_number(digits, (uint64_t)maximum, &value))
         return false;
-    *out = 0;
-    for (size_t i = 0; i < digits.size; i++)
-        *out = *out * 10 + (digits.data[i] - '0');
-    return *out <= maximum;
+    *out = (int)value;
+    return true;
 }
 
 static bool take_date_and_time(struct span *text, int64_t *seconds)
@@ -99,12 +98,10 @@ static bool take_term(struct span *text, int64_t *nanos)
     int64_t unit = take_unit_in_nanos(text);
     if (unit == 0 || whole.size + fraction.size == 0)
         return false;
-    *nanos = 0;
-    for (size_t i = 0; i < whole.size; i++)
-        if (__builtin_mul_overflow(*nanos, 10, nanos) ||
-            __builtin_add_overflow(*nanos, (whole.data[i] - '0') * unit, nanos))
-            return false;
-    return !__builtin_add_overflow(*nanos, fraction_of(fraction, unit), nanos);
+    uint64_t count = 0;
+    return (whole.size == 0 || span_to_number(whole, INT64_MAX, &count)) &&
+           !__builtin_mul_overflow(count, unit, nanos) &&
+           !__builtin_add_overflow(*nanos, fraction_of(fraction, unit), nanos);
 }
 
 bool duration_parse(struct span text, int64_t *out)

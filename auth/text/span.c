@@ -83,6 +83,16 @@ bool splitter_next(struct splitter *splitter, struct span *item)
     return true;
 }
 
+bool span_to_number(struct span digits, uint64_t most, uint64_t *out)
+{
+    *out = 0;
+    for (size_t i = 0; i < digits.size; i++)
+        if (!is_digit(digits.data[i]) || __builtin_mul_overflow(*out, 10, out) ||
+            __builtin_add_overflow(*out, digits.data[i] - '0', out))
+            return false;
+    return digits.size > 0 && *out <= most;
+}
+
 char *span_copy(struct span span)
 {
     char *copy = calloc(1, span.size + 1);

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define MUST_CHECK __attribute__((warn_unused_result))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -38,6 +39,9 @@ struct splitter {
 };
 struct splitter span_split(struct span span, char separator);
 bool splitter_next(struct splitter *splitter, struct span *item);
+
+/* Decimal digits and nothing else, with a value of at most most. */
+MUST_CHECK bool span_to_number(struct span digits, uint64_t most, uint64_t *out);
 
 /* A C string for the caller to free, or NULL when memory has run out. */
 MUST_CHECK char *span_copy(struct span span);

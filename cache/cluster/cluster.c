@@ -120,6 +120,27 @@ size_t cluster_page(struct cluster *cluster, token_id first, struct secret **out
     return count;
 }
 
+void cluster_mark_twins(struct cluster *cluster, struct secret *const *secrets, size_t count,
+                        const struct cluster **twins)
+{
+    const struct store *store = &cluster->store;
+    pthread_mutex_lock(&cluster->store_lock);
+    /* Each side skips to the other's next ID, so a cluster with nothing in this range costs one search. */
+    for (size_t i = 0; i < count;) {
+        size_t at = store_seek(store, secrets[i]->facts.id);
+        if (at == store->count || store->entries[at].id > secrets[count - 1]->facts.id)
+            break;
+        while (secrets[i]->facts.id < store->entries[at].id)
+            i++;
+        if (secrets[i]->facts.id > store->entries[at].id)
+            continue;
+        if (secret_same_token(secrets[i], store->entries[at].secret))
+            twins[i] = cluster;
+        i++;
+    }
+    pthread_mutex_unlock(&cluster->store_lock);
+}
+
 struct token_counts cluster_count(struct cluster *cluster)
 {
     pthread_mutex_lock(&cluster->store_lock);
@@ -150,6 +171,8 @@ void cluster_replace(struct cluster *cluster, struct store *sealed)
     cluster->store = *sealed;
     pthread_mutex_unlock(&cluster->store_lock);
     *sealed = (struct store){0};
+    cluster->relists += cluster->has_listed;
+    cluster->has_listed = true;
     remember_deletions(cluster, &old);
     store_free(&old);
 }

@@ -1,5 +1,5 @@
-/* One cluster as reviews see it: a store, its health and its history. It is counted, so a review that holds it
- * outlives its removal. Only its source changes the store, on the event loop; any thread may read. */
+/* One cluster as reviews see it: a store, its health and its history. It is counted, so a review that holds
+ * it outlives its removal. Only its source changes the store, on the event loop; any thread may read. */
 #pragma once
 
 #include "auth/lister.h"
@@ -16,6 +16,8 @@ struct cluster {
     const char *source; /* static: the flag that gave it */
     struct instant added;
     _Atomic int64_t credentials_expire; /* an instant's micros, or zero */
+    _Atomic uint64_t relists;
+    bool has_listed;
     const struct observer *observer;
     struct health health;
     struct history history;
@@ -38,6 +40,10 @@ struct secret_lister cluster_lister(struct cluster *cluster);
 /* For the inventory: what is stored, whatever its health. The caller releases each record. */
 MUST_CHECK struct secret *cluster_peek(struct cluster *cluster, token_id id);
 MUST_CHECK size_t cluster_page(struct cluster *cluster, token_id first, struct secret **out, size_t most);
+
+/* Sets twins[i] to this cluster where it too has the token of secrets[i]. The secrets are sorted by ID. */
+void cluster_mark_twins(struct cluster *cluster, struct secret *const *secrets, size_t count,
+                        const struct cluster **twins);
 
 struct token_counts {
     size_t all;

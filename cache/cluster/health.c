@@ -1,6 +1,7 @@
 #include "cache/cluster/health.h"
 
-#include <stdio.h>
+#include "auth/text/printable.h"
+
 #include <stdlib.h>
 
 static const struct {
@@ -26,8 +27,10 @@ enum reason cache_state_failure(enum cache_state state)
 void health_init(struct health *health, int64_t max_staleness, const struct observer *observer,
                  struct event subject)
 {
-    *health = (struct health){
-        .lock = PTHREAD_MUTEX_INITIALIZER, .max_staleness = max_staleness, .observer = observer, .subject = subject};
+    *health = (struct health){.lock = PTHREAD_MUTEX_INITIALIZER,
+                              .max_staleness = max_staleness,
+                              .observer = observer,
+                              .subject = subject};
 }
 
 void health_destroy(struct health *health)
@@ -38,7 +41,7 @@ void health_destroy(struct health *health)
 
 static enum cache_state state_at(const struct health *health, int64_t now)
 {
-    if (health->lists == 0 || (!health->watching && !health->broken))
+    if (!health->listed || (!health->watching && !health->broken))
         return CACHE_SYNCING;
     if (now - health->contact_at > health->max_staleness || now - health->listed_at > CONSISTENCY_BOUND)
         return CACHE_STALE;
@@ -58,7 +61,7 @@ static const char *cause_of(const struct health *health, enum cache_state state,
 void health_listed(struct health *health, int64_t started)
 {
     pthread_mutex_lock(&health->lock);
-    health->lists++;
+    health->listed = true;
     health->listed_at = started;
     if (health->contact_at < started)
         health->contact_at = started;
@@ -126,10 +129,11 @@ struct health_report health_report(struct health *health, int64_t now)
     pthread_mutex_lock(&health->lock);
     struct health_report report = {.state = state_at(health, now),
                                    .attempted = health->watching || health->broken,
-                                   .lists = health->lists,
+                                   .listed = health->listed,
                                    .contact_age = now > health->contact_at ? now - health->contact_at : 0,
                                    .list_age = now > health->listed_at ? now - health->listed_at : 0};
-    (void)snprintf(report.cause, sizeof report.cause, "%s", cause_of(health, report.state, now));
+    printable_write(report.cause, sizeof report.cause, span_of(cause_of(health, report.state, now)),
+                    CONCEAL_TOKENS);
     pthread_mutex_unlock(&health->lock);
     return report;
 }

@@ -27,7 +27,7 @@ enum reason cache_state_failure(enum cache_state state);
 struct health_report {
     enum cache_state state;
     bool attempted; /* the first attempt has ended, well or badly */
-    uint64_t lists;
+    bool listed;
     int64_t contact_age; /* both ages mean nothing before the first list */
     int64_t list_age;
     char cause[400]; /* empty when live */
@@ -38,7 +38,7 @@ struct health {
     int64_t max_staleness;
     int64_t contact_at;
     int64_t listed_at;
-    uint64_t lists;
+    bool listed;
     bool watching;
     bool broken;
     char *cause;

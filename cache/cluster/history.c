@@ -50,7 +50,8 @@ static struct memory *find(struct memory *table, token_id id)
 }
 
 /* Makes id the table's newest memory, in place of the oldest where it is full. NULL if memory has run out. */
-static struct recollection *touch(struct history *history, struct memory **table, token_id id, struct instant now)
+static struct recollection *touch(struct history *history, struct memory **table, token_id id,
+                                  struct instant now)
 {
     struct memory *memory = find(*table, id);
     if (!memory && HASH_COUNT(*table) >= HISTORY_MOST_IDS) {

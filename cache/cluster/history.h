@@ -1,5 +1,5 @@
-/* What this replica remembers of one cluster: reviews and deletions. It lives beside the store, which a relist
- * swaps, and it never decides a review. Any thread may call any of these. */
+/* What this replica remembers of one cluster: reviews and deletions. It lives beside the store, which a
+ * relist swaps, and it never decides a review. Any thread may call any of these. */
 #pragma once
 
 #include "auth/reason.h"
@@ -36,7 +36,8 @@ struct history {
 void history_init(struct history *history, struct instant now);
 void history_destroy(struct history *history);
 
-/* id is zero for a token of another shape. caller_expires is zero unless the cluster's own certificate asked. */
+/* id is zero for a token of another shape. caller_expires is zero unless the cluster's own certificate asked.
+ */
 void history_reviewed(struct history *history, token_id id, enum reason reason, struct instant caller_expires,
                       struct instant now);
 void history_deleted(struct history *history, const struct secret *secret, struct instant now);

@@ -36,7 +36,9 @@ static void report_if_bad(struct intake *intake, const struct secret *secret, st
         return;
     struct problem problem;
     problem_at(&problem, finding.line, "%s%s", finding.message,
-               ++intake->reports == MOST_REPORTS ? " (no more are logged for this list; see `bootgate tokens`)" : "");
+               ++intake->reports == MOST_REPORTS
+                   ? " (no more are logged for this list; see `bootgate tokens`)"
+                   : "");
     if (intake->file)
         problem_locate(&problem, intake->file);
     observer_notify(intake->cluster->observer, (struct event){.type = EVENT_BAD_OBJECT,
@@ -48,7 +50,8 @@ static void report_if_bad(struct intake *intake, const struct secret *secret, st
                                                               .name = excerpt_of(name).text});
 }
 
-static struct secret *inspect(struct intake *intake, const struct secret_object *object, struct problem *problem)
+static struct secret *inspect(struct intake *intake, const struct secret_object *object,
+                              struct problem *problem)
 {
     struct secret *secret = secret_inspect(object);
     if (secret)

@@ -12,11 +12,13 @@ struct intake {
     unsigned reports;
 };
 
-MUST_CHECK bool intake_add(struct intake *intake, const struct secret_object *object, struct problem *problem);
+MUST_CHECK bool intake_add(struct intake *intake, const struct secret_object *object,
+                           struct problem *problem);
 MUST_CHECK bool intake_seal(struct intake *intake, struct problem *problem);
 
 /* Drops whatever cluster_replace has not taken, and leaves the intake ready for another list. */
 void intake_reset(struct intake *intake);
 
 /* One watch event. Where an update fails, the cluster is broken and the older version is gone. */
-MUST_CHECK bool intake_update(struct cluster *cluster, const struct secret_object *object, struct problem *problem);
+MUST_CHECK bool intake_update(struct cluster *cluster, const struct secret_object *object,
+                              struct problem *problem);

@@ -60,8 +60,10 @@ static struct registry_entry *add_entry(struct registry *registry, const char *n
 static void announce(const struct registry *registry, enum event_type type, const struct cluster *cluster,
                      const char *message)
 {
-    observer_notify(registry->observer,
-                    (struct event){.type = type, .message = message, .cluster = cluster->name, .source = cluster->source});
+    observer_notify(registry->observer, (struct event){.type = type,
+                                                       .message = message,
+                                                       .cluster = cluster->name,
+                                                       .source = cluster->source});
 }
 
 /* cluster and claim are NULL to leave the name empty. */
@@ -90,7 +92,8 @@ bool registry_claim(struct registry *registry, struct claim *claim, const char *
     if (entry && entry->holder && entry->holder != claim && entry->highest == claim->rank)
         return problem_set(problem, "the name %s is already taken, through %s", name, entry->holder->source);
 
-    struct cluster *cluster = cluster_create(name, claim->source, registry->max_staleness, registry->observer);
+    struct cluster *cluster =
+        cluster_create(name, claim->source, registry->max_staleness, registry->observer);
     if (!cluster || (!entry && !(entry = add_entry(registry, name)))) {
         cluster_release(cluster);
         return problem_no_memory(problem);
@@ -148,7 +151,8 @@ static int compare_names(const void *a, const void *b)
 bool registry_list(struct registry *registry, struct cluster_list *out)
 {
     pthread_rwlock_rdlock(&registry->lock);
-    *out = (struct cluster_list){.items = calloc(HASH_COUNT(registry->entries) + 1, sizeof(struct cluster *))};
+    *out =
+        (struct cluster_list){.items = calloc(HASH_COUNT(registry->entries) + 1, sizeof(struct cluster *))};
     if (out->items)
         registry_each(registry, add_to_list, out);
     pthread_rwlock_unlock(&registry->lock);

@@ -12,7 +12,7 @@ enum rank {
 /* A source's hold on one name. The source owns the claim, and must withdraw it before freeing it. */
 struct claim {
     enum rank rank;
-    const char *source; /* static: the flag */
+    const char *source;      /* static: the flag */
     struct cluster *cluster; /* NULL while it holds no name */
     /* Optional: stops feeding the cluster, which is about to go. */
     void (*stop)(struct claim *claim);

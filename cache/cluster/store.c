@@ -47,7 +47,8 @@ static struct secret *dismiss(struct store *store, struct secret *secret)
 static bool within_limits(size_t count, size_t bytes, struct problem *problem)
 {
     return (count <= STORE_MOST_TOKENS && bytes <= STORE_MOST_BYTES) ||
-           problem_too_large(problem, "the cluster is over its limit of 1,000,000 tokens or 256 MiB; delete old tokens");
+           problem_too_large(
+               problem, "the cluster is over its limit of 1,000,000 tokens or 256 MiB; delete old tokens");
 }
 
 static bool insert(struct store *store, size_t index, struct secret *secret, struct problem *problem)
@@ -115,8 +116,8 @@ static bool replace_with_duplicate(struct store *store, struct store_entry *entr
     return true;
 }
 
-bool store_seal(struct store *store, void (*on_duplicate)(void *context, const struct secret *), void *context,
-                struct problem *problem)
+bool store_seal(struct store *store, void (*on_duplicate)(void *context, const struct secret *),
+                void *context, struct problem *problem)
 {
     if (store->count > 1)
         qsort(store->entries, store->count, sizeof *store->entries, compare_entries);

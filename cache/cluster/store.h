@@ -1,5 +1,6 @@
 /* One cluster's records, sorted by ID. It knows no network and has no lock.
- * Sorted, not hashed: listings page by ID, relists compare in one pass, and no tenant can choose IDs that collide. */
+ * Sorted, not hashed: listings page by ID, relists compare in one pass, and no tenant can choose IDs that
+ * collide. */
 #pragma once
 
 #include "auth/secret/secret.h"

@@ -22,7 +22,8 @@ uint64_t file_set_signature_now(const struct file_set *files);
 /* In all of these, files may be NULL where nobody follows changes. Problems name the path. */
 
 /* Appends a regular file, up to the buffer's limit. A zero-length file is unreadable. */
-MUST_CHECK bool file_read(struct file_set *files, const char *path, struct buffer *out, struct problem *problem);
+MUST_CHECK bool file_read(struct file_set *files, const char *path, struct buffer *out,
+                          struct problem *problem);
 
 /* Visits, sorted, each entry that is neither hidden nor a folder. */
 typedef bool path_visitor(void *context, const char *path, const char *name, struct problem *problem);

@@ -35,7 +35,7 @@ struct follower {
     unsigned looks_since_failure;
     bool loaded_once;
     bool in_folder; /* source is its path, and it will be stopped if that goes */
-    bool busy; /* a worker is looking or loading */
+    bool busy;      /* a worker is looking or loading */
     bool stopped;
     struct follower *prev, *next;
     struct follower *next_looked_at;
@@ -76,7 +76,8 @@ static void run_load(uv_work_t *work)
     load->started = clock_monotonic();
     load->loaded = load->follower->type->load(load->follower->context, &load->files, &load->problem);
     load->overtaken = file_set_signature_now(&load->files) != load->files.signature ||
-                      (load->follower->in_folder && lstat(load->follower->source, &(struct stat){0}) != 0 && errno == ENOENT);
+                      (load->follower->in_folder && lstat(load->follower->source, &(struct stat){0}) != 0 &&
+                       errno == ENOENT);
 }
 
 static bool apply_load(struct follower *follower, struct load *load)
@@ -220,8 +221,8 @@ void followers_stop(struct followers *followers)
         follower_stop(followers->all);
 }
 
-static struct follower *add_follower(struct followers *followers, const struct follower_type *type, void *context,
-                                     const char *source)
+static struct follower *add_follower(struct followers *followers, const struct follower_type *type,
+                                     void *context, const char *source)
 {
     struct follower *follower = malloc(sizeof *follower);
     if (!follower) {
@@ -230,14 +231,17 @@ static struct follower *add_follower(struct followers *followers, const struct f
         type->release(context);
         return NULL;
     }
-    *follower = (struct follower){
-        .followers = followers, .type = type, .context = context, .source = source, .files = file_set_empty()};
+    *follower = (struct follower){.followers = followers,
+                                  .type = type,
+                                  .context = context,
+                                  .source = source,
+                                  .files = file_set_empty()};
     DL_APPEND(followers->all, follower);
     return follower;
 }
 
-bool follow_now(struct followers *followers, const struct follower_type *type, void *context, const char *source,
-                struct problem *problem)
+bool follow_now(struct followers *followers, const struct follower_type *type, void *context,
+                const char *source, struct problem *problem)
 {
     struct load load = {.follower = add_follower(followers, type, context, source), .work.data = &load};
     if (!load.follower)

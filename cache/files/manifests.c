@@ -18,7 +18,8 @@ static bool read_manifest(struct reading *reading, const char *path, struct prob
     struct buffer text = buffer_with_limit(MANIFEST_LIMIT);
     reading->file = path;
     bool ok = file_read(reading->files, path, &text, problem) &&
-              (manifest_each_token(buffer_span(&text), visit_secret, reading, problem) || problem_locate(problem, path));
+              (manifest_each_token(buffer_span(&text), visit_secret, reading, problem) ||
+               problem_locate(problem, path));
     buffer_free(&text);
     return ok;
 }
@@ -26,8 +27,8 @@ static bool read_manifest(struct reading *reading, const char *path, struct prob
 static bool visit_entry(void *reading, const char *path, const char *name, struct problem *problem)
 {
     struct span stem = span_of(name);
-    bool is_manifest =
-        span_take_suffix(&stem, ".yaml") || span_take_suffix(&stem, ".yml") || span_take_suffix(&stem, ".json");
+    bool is_manifest = span_take_suffix(&stem, ".yaml") || span_take_suffix(&stem, ".yml") ||
+                       span_take_suffix(&stem, ".json");
     return !is_manifest || read_manifest(reading, path, problem);
 }
 

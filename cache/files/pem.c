@@ -18,7 +18,8 @@ static struct instant expiry_of(const X509 *certificate)
 }
 
 /* Without this, OpenSSL would ask the terminal. */
-static int no_passphrase(char *out, int size, int writing, void *context) // NOLINT(readability-non-const-parameter)
+static int no_passphrase(char *out, int size, int writing,
+                         void *context) // NOLINT(readability-non-const-parameter)
 {
     (void)out, (void)size, (void)writing, (void)context;
     return -1;
@@ -50,7 +51,8 @@ bool pem_check_key(struct span certificates, struct span key, struct problem *pr
 {
     BIO *certificate_input = open_span(certificates);
     BIO *key_input = open_span(key);
-    X509 *certificate = certificate_input ? PEM_read_bio_X509(certificate_input, NULL, no_passphrase, NULL) : NULL;
+    X509 *certificate =
+        certificate_input ? PEM_read_bio_X509(certificate_input, NULL, no_passphrase, NULL) : NULL;
     EVP_PKEY *private_key = key_input ? PEM_read_bio_PrivateKey(key_input, NULL, no_passphrase, NULL) : NULL;
     bool ok = false;
     if (!private_key)

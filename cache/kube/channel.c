@@ -15,7 +15,8 @@ struct channel {
     CURLSH *pool;
     const struct channel_reader *reader;
     void *context;
-    struct problem *fault; /* why a callback ended the transfer; made only then, as a fleet has many channels */
+    struct problem
+        *fault; /* why a callback ended the transfer; made only then, as a fleet has many channels */
     bool stopped;
     bool accepted;
     bool same_connection;
@@ -83,7 +84,8 @@ static size_t on_body(char *data, size_t size, size_t count, void *context)
 {
     struct channel *channel = context;
     struct problem problem;
-    if (channel->accepted && channel->reader->received(channel->context, (struct span){data, size * count}, &problem))
+    if (channel->accepted &&
+        channel->reader->received(channel->context, (struct span){data, size * count}, &problem))
         return size * count;
     if (channel->accepted)
         stop(channel, &problem);
@@ -104,7 +106,8 @@ static void on_done(struct transfer *transfer, CURLcode result)
         problem_set(&fault, "the reply was cut short");
     free(channel->fault);
     channel->fault = NULL;
-    channel->reader->ended(channel->context, result == CURLE_OK && channel->accepted && !channel->stopped ? NULL : &fault);
+    channel->reader->ended(channel->context,
+                           result == CURLE_OK && channel->accepted && !channel->stopped ? NULL : &fault);
 }
 
 static bool set_callbacks(struct channel *channel, CURL *easy)
@@ -115,7 +118,8 @@ static bool set_callbacks(struct channel *channel, CURL *easy)
            !curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, channel) &&
            !curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header) &&
            !curl_easy_setopt(easy, CURLOPT_HEADERDATA, channel) &&
-           !curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body) && !curl_easy_setopt(easy, CURLOPT_WRITEDATA, channel) &&
+           !curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body) &&
+           !curl_easy_setopt(easy, CURLOPT_WRITEDATA, channel) &&
            !curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, channel->curl_error);
 }
 

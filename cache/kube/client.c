@@ -16,7 +16,8 @@ static size_t on_body(char *data, size_t size, size_t count, void *body)
 
 bool client_open(struct client *client, const struct endpoint *endpoint, struct problem *problem)
 {
-    *client = (struct client){.endpoint = endpoint, .easy = curl_easy_init(), .body = buffer_with_limit(FEED_PAGE_LIMIT)};
+    *client = (struct client){
+        .endpoint = endpoint, .easy = curl_easy_init(), .body = buffer_with_limit(FEED_PAGE_LIMIT)};
     return (client->easy && endpoint_configure(endpoint, client->easy) &&
             !curl_easy_setopt(client->easy, CURLOPT_TIMEOUT_MS, (long)TIMEOUT_MS) &&
             !curl_easy_setopt(client->easy, CURLOPT_WRITEFUNCTION, on_body) &&
@@ -47,7 +48,8 @@ bool client_request(struct client *client, const char *path, const char *body, s
     buffer_printf(&url, "%s%s", buffer_text(&client->endpoint->base_url), path);
     bool ready = buffer_ok(&url) && !curl_easy_setopt(easy, CURLOPT_URL, buffer_text(&url)) &&
                  !curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, error) &&
-                 !(body ? curl_easy_setopt(easy, CURLOPT_POSTFIELDS, body) : curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L));
+                 !(body ? curl_easy_setopt(easy, CURLOPT_POSTFIELDS, body)
+                        : curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L));
     client->result = ready ? curl_easy_perform(easy) : CURLE_OUT_OF_MEMORY;
     (void)curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, NULL);
     buffer_free(&url);
@@ -64,5 +66,6 @@ bool client_request(struct client *client, const char *path, const char *body, s
 const char *client_header(const struct client *client, const char *name)
 {
     struct curl_header *header;
-    return curl_easy_header(client->easy, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK ? header->value : NULL;
+    return curl_easy_header(client->easy, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK ? header->value
+                                                                                           : NULL;
 }

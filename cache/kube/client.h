@@ -19,7 +19,8 @@ MUST_CHECK bool client_open(struct client *client, const struct endpoint *endpoi
 void client_close(struct client *client);
 
 /* GET, or POST where body is not NULL. path follows the endpoint's own. True for a reply of any status. */
-MUST_CHECK bool client_request(struct client *client, const char *path, const char *body, struct problem *problem);
+MUST_CHECK bool client_request(struct client *client, const char *path, const char *body,
+                               struct problem *problem);
 
 /* A header of the last reply, or NULL. Borrowed until the next call. */
 const char *client_header(const struct client *client, const char *name);

@@ -33,8 +33,9 @@ void endpoint_free(struct endpoint *endpoint)
 {
     if (!endpoint)
         return;
-    struct buffer *buffers[] = {&endpoint->server,      &endpoint->server_name, &endpoint->proxy, &endpoint->ca,
-                                &endpoint->certificate, &endpoint->key,         &endpoint->token, &endpoint->base_url};
+    struct buffer *buffers[] = {&endpoint->server, &endpoint->server_name, &endpoint->proxy,
+                                &endpoint->ca,     &endpoint->certificate, &endpoint->key,
+                                &endpoint->token,  &endpoint->base_url};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
     for (struct curl_slist *header = endpoint->headers; header; header = header->next)
@@ -116,7 +117,8 @@ static bool append_line(struct curl_slist **list, const char *start, const char 
     return longer != NULL;
 }
 
-/* libcurl verifies the URL's host, so tls-server-name goes there, and the connection is sent to the real one. */
+/* libcurl verifies the URL's host, so tls-server-name goes there, and the connection is sent to the real one.
+ */
 static bool route_requests(struct endpoint *endpoint, const struct url *url, struct problem *problem)
 {
     bool renamed = endpoint->is_https && endpoint->server_name.size > 0;
@@ -129,13 +131,15 @@ static bool route_requests(struct endpoint *endpoint, const struct url *url, str
                   (int)path.size, path.data);
     if (endpoint->base_url.fault == BUFFER_FULL)
         return problem_too_large(problem, "server is longer than 8 KiB");
-    bool ok = buffer_ok(&endpoint->base_url) && append_line(&endpoint->headers, "Accept: ", "application/json", NULL) &&
+    bool ok = buffer_ok(&endpoint->base_url) &&
+              append_line(&endpoint->headers, "Accept: ", "application/json", NULL) &&
               append_line(&endpoint->headers, "Content-Type: ", "application/json", NULL);
     if (renamed)
         ok = ok && append_line(&endpoint->connect_to, "::", url->host, url->port) &&
              append_line(&endpoint->headers, "Host: ", url->host, url->port);
     if (endpoint->token.size > 0)
-        ok = ok && append_line(&endpoint->headers, "Authorization: Bearer ", buffer_text(&endpoint->token), NULL);
+        ok = ok &&
+             append_line(&endpoint->headers, "Authorization: Bearer ", buffer_text(&endpoint->token), NULL);
     return ok || problem_no_memory(problem);
 }
 
@@ -148,7 +152,8 @@ static bool check_server(struct endpoint *endpoint, struct problem *problem)
     if (!ok || (!endpoint->is_https && strcmp(url.scheme, "http") != 0))
         ok = problem_set(problem, "server must be a URL like https://HOST:PORT, with no user name or query");
     else if (!endpoint->is_https && (!endpoint->is_loopback || endpoint->proxy.size > 0))
-        ok = problem_set(problem, "server is http:// beyond loopback, which would send tokens in clear; use https://");
+        ok = problem_set(problem,
+                         "server is http:// beyond loopback, which would send tokens in clear; use https://");
     else if (!span_all(buffer_span(&endpoint->server_name), is_host_character))
         ok = problem_set(problem, "tls-server-name is not a host name");
     else
@@ -163,7 +168,8 @@ static bool check_proxy(const struct endpoint *endpoint, struct problem *problem
         return true;
     struct url url;
     bool ok = url_parse(&endpoint->proxy, CURLU_NON_SUPPORT_SCHEME, &url) &&
-              (strcmp(url.scheme, "http") == 0 || strcmp(url.scheme, "https") == 0 || strcmp(url.scheme, "socks5") == 0);
+              (strcmp(url.scheme, "http") == 0 || strcmp(url.scheme, "https") == 0 ||
+               strcmp(url.scheme, "socks5") == 0);
     url_free(&url);
     return ok || problem_set(problem, "proxy-url must be an http://, https:// or socks5:// URL");
 }
@@ -183,7 +189,8 @@ static bool check_credentials(struct endpoint *endpoint, struct problem *problem
     if (!pem_check_certificates(certificate, &expiry, problem))
         return problem_locate(problem, "client-certificate");
     endpoint->certificate_expires = expiry.earliest;
-    return pem_check_key(certificate, buffer_span(&endpoint->key), problem) || problem_locate(problem, "client-key");
+    return pem_check_key(certificate, buffer_span(&endpoint->key), problem) ||
+           problem_locate(problem, "client-key");
 }
 
 bool endpoint_check(struct endpoint *endpoint, struct problem *problem)
@@ -192,7 +199,8 @@ bool endpoint_check(struct endpoint *endpoint, struct problem *problem)
         !buffer_ok(&endpoint->ca) || !buffer_ok(&endpoint->certificate) || !buffer_ok(&endpoint->key) ||
         !buffer_ok(&endpoint->token))
         return problem_no_memory(problem);
-    return check_proxy(endpoint, problem) && check_server(endpoint, problem) && check_credentials(endpoint, problem);
+    return check_proxy(endpoint, problem) && check_server(endpoint, problem) &&
+           check_credentials(endpoint, problem);
 }
 
 static bool same(const struct buffer *a, const struct buffer *b)
@@ -207,8 +215,8 @@ bool endpoint_same_server(const struct endpoint *a, const struct endpoint *b)
 
 bool endpoint_equal(const struct endpoint *a, const struct endpoint *b)
 {
-    return endpoint_same_server(a, b) && same(&a->proxy, &b->proxy) && same(&a->certificate, &b->certificate) &&
-           same(&a->key, &b->key) && same(&a->token, &b->token);
+    return endpoint_same_server(a, b) && same(&a->proxy, &b->proxy) &&
+           same(&a->certificate, &b->certificate) && same(&a->key, &b->key) && same(&a->token, &b->token);
 }
 
 static bool set_blob(CURL *easy, CURLoption option, const struct buffer *pem)

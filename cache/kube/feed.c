@@ -81,7 +81,8 @@ static bool read_page(struct feed *feed, const struct document *document, struct
         if (!feed->sink->list_item(feed->context, &item, problem))
             return false;
     }
-    /* The first page's version: should later pages be newer, the watch repeats changes rather than miss them. */
+    /* The first page's version: should later pages be newer, the watch repeats changes rather than miss them.
+     */
     return (feed->next_page.size > 0 || keep_version(feed, list, problem)) &&
            keep_text(&feed->next_page, json_span(next), problem);
 }
@@ -124,8 +125,8 @@ static bool read_event(struct feed *feed, size_t *events, struct problem *proble
 {
     struct document document = {0};
     struct span line = span_trim(buffer_span(&feed->pending));
-    bool ok = line.size == 0 ||
-              (document_parse_json(&document, line, PARSE_BUDGET, problem) && apply_event(feed, &document, problem));
+    bool ok = line.size == 0 || (document_parse_json(&document, line, PARSE_BUDGET, problem) &&
+                                 apply_event(feed, &document, problem));
     *events += ok && line.size > 0;
     document_free(&document);
     buffer_free(&feed->pending);

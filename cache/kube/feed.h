@@ -1,4 +1,5 @@
-/* Reads an API server's list pages and watch events, and hands their Secrets to a sink. It knows no network. */
+/* Reads an API server's list pages and watch events, and hands their Secrets to a sink. It knows no network.
+ */
 #pragma once
 
 #include "auth/secret/object.h"
@@ -36,7 +37,8 @@ MUST_CHECK bool feed_page_bytes(struct feed *feed, struct span bytes, struct pro
 MUST_CHECK bool feed_page_end(struct feed *feed, struct problem *problem);
 
 /* A watch's bytes, split anywhere. Adds the number of whole events to *events. */
-MUST_CHECK bool feed_watch_bytes(struct feed *feed, struct span bytes, size_t *events, struct problem *problem);
+MUST_CHECK bool feed_watch_bytes(struct feed *feed, struct span bytes, size_t *events,
+                                 struct problem *problem);
 MUST_CHECK bool feed_watch_end(struct feed *feed, struct problem *problem);
 
 /* What an HTTP status other than 200 means, and what to do about it. Returns false.

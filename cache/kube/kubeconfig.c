@@ -32,7 +32,8 @@ static bool is_set(const json_t *object, const char *key)
            !(json_is_array(value) && json_array_size(value) == 0);
 }
 
-static bool refuse_any(const struct reading *reading, const json_t *object, const char *const *keys, const char *why)
+static bool refuse_any(const struct reading *reading, const json_t *object, const char *const *keys,
+                       const char *why)
 {
     for (; *keys; keys++)
         if (is_set(object, *keys))
@@ -48,7 +49,8 @@ static bool get_text(const struct reading *reading, const json_t *object, const 
            refuse(reading, object, key, "is not read as text; quote the value");
 }
 
-static bool copy_text(const struct reading *reading, const json_t *object, const char *key, struct buffer *out)
+static bool copy_text(const struct reading *reading, const json_t *object, const char *key,
+                      struct buffer *out)
 {
     struct span text;
     if (!get_text(reading, object, key, &text))
@@ -58,8 +60,8 @@ static bool copy_text(const struct reading *reading, const json_t *object, const
 }
 
 /* Finds list[].field where list[].name is what referrer[key] says. */
-static bool find_named(const struct reading *reading, const json_t *referrer, const char *key, const char *list,
-                       const char *field, const json_t **out)
+static bool find_named(const struct reading *reading, const json_t *referrer, const char *key,
+                       const char *list, const char *field, const json_t **out)
 {
     struct span name;
     if (!get_text(reading, referrer, key, &name))
@@ -79,7 +81,8 @@ static bool find_named(const struct reading *reading, const json_t *referrer, co
                                "%s is \"%s\", which is not among the %s", key, excerpt_of(name).text, list);
 }
 
-static bool read_named_file(const struct reading *reading, const json_t *object, const char *key, struct buffer *out)
+static bool read_named_file(const struct reading *reading, const json_t *object, const char *key,
+                            struct buffer *out)
 {
     struct span name;
     if (!get_text(reading, object, key, &name))
@@ -100,8 +103,8 @@ static bool read_named_file(const struct reading *reading, const json_t *object,
                       excerpt_of(name).text, cause ? cause : "");
 }
 
-static bool read_pem(const struct reading *reading, const json_t *object, const char *file_key, const char *data_key,
-                     struct buffer *out)
+static bool read_pem(const struct reading *reading, const json_t *object, const char *file_key,
+                     const char *data_key, struct buffer *out)
 {
     if (is_set(object, file_key) && is_set(object, data_key))
         return refuse(reading, object, file_key, "is given together with its -data twin; keep one");
@@ -129,8 +132,10 @@ static bool read_cluster(const struct reading *reading, const json_t *cluster)
     static const char *const unsafe[] = {"insecure-skip-tls-verify", NULL};
     static const char *const untrusted[] = {"proxy-url", NULL};
     struct endpoint *endpoint = reading->endpoint;
-    return refuse_any(reading, cluster, unsafe, "is not safe, since anyone on the path could forge tokens; give the CA") &&
-           (reading->path || refuse_any(reading, cluster, untrusted, "is not allowed in a discovered kubeconfig")) &&
+    return refuse_any(reading, cluster, unsafe,
+                      "is not safe, since anyone on the path could forge tokens; give the CA") &&
+           (reading->path ||
+            refuse_any(reading, cluster, untrusted, "is not allowed in a discovered kubeconfig")) &&
            (is_set(cluster, "server") || refuse(reading, cluster, "server", "is missing")) &&
            copy_text(reading, cluster, "server", &endpoint->server) &&
            copy_text(reading, cluster, "tls-server-name", &endpoint->server_name) &&
@@ -143,7 +148,8 @@ static bool read_user(const struct reading *reading, const json_t *user)
     static const char *const unsupported[] = {"exec", "auth-provider", "username", "password", NULL};
     static const char *const impersonation[] = {"as", "as-uid", "as-groups", "as-user-extra", NULL};
     struct endpoint *endpoint = reading->endpoint;
-    if (!refuse_any(reading, user, unsupported, "is not supported; use a client certificate, token or tokenFile") ||
+    if (!refuse_any(reading, user, unsupported,
+                    "is not supported; use a client certificate, token or tokenFile") ||
         !refuse_any(reading, user, impersonation, "asks for impersonation, which is not supported") ||
         !read_pem(reading, user, "client-certificate", "client-certificate-data", &endpoint->certificate) ||
         !read_pem(reading, user, "client-key", "client-key-data", &endpoint->key))
@@ -181,10 +187,13 @@ static struct endpoint *keep_if(bool ok, struct endpoint *endpoint)
     return NULL;
 }
 
-static struct endpoint *parse(struct span text, struct file_set *files, const char *path, struct problem *problem)
+static struct endpoint *parse(struct span text, struct file_set *files, const char *path,
+                              struct problem *problem)
 {
-    struct reading reading = {.endpoint = endpoint_create(), .files = files, .path = path, .problem = problem};
-    bool ok = (reading.endpoint || problem_no_memory(problem)) && document_only(text, read_config, &reading, problem) &&
+    struct reading reading = {
+        .endpoint = endpoint_create(), .files = files, .path = path, .problem = problem};
+    bool ok = (reading.endpoint || problem_no_memory(problem)) &&
+              document_only(text, read_config, &reading, problem) &&
               endpoint_check(reading.endpoint, problem);
     return keep_if(ok, reading.endpoint);
 }
@@ -193,7 +202,8 @@ struct endpoint *kubeconfig_load(struct file_set *files, const char *path, struc
 {
     struct buffer text = buffer_with_limit(CONFIGURATION_FILE_LIMIT);
     struct endpoint *endpoint = NULL;
-    if (file_read(files, path, &text, problem) && !(endpoint = parse(buffer_span(&text), files, path, problem)))
+    if (file_read(files, path, &text, problem) &&
+        !(endpoint = parse(buffer_span(&text), files, path, problem)))
         problem_locate(problem, path);
     buffer_free(&text);
     return endpoint;
@@ -202,8 +212,9 @@ struct endpoint *kubeconfig_load(struct file_set *files, const char *path, struc
 struct endpoint *kubeconfig_parse_untrusted(struct span text, struct problem *problem)
 {
     struct endpoint *endpoint = parse(text, NULL, NULL, problem);
-    return keep_if(endpoint && (endpoint->is_https ||
-                                problem_set(problem, "server is http://; a discovered kubeconfig must be https://")),
+    return keep_if(endpoint &&
+                       (endpoint->is_https ||
+                        problem_set(problem, "server is http://; a discovered kubeconfig must be https://")),
                    endpoint);
 }
 
@@ -212,8 +223,9 @@ struct endpoint *kubeconfig_in_cluster(struct file_set *files, struct problem *p
     struct span host = span_of(getenv("KUBERNETES_SERVICE_HOST"));
     struct span port = span_of(getenv("KUBERNETES_SERVICE_PORT"));
     if (host.size == 0 || port.size == 0) {
-        problem_set(problem, "KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT are not set, so this is not a pod; "
-                             "give a kubeconfig");
+        problem_set(problem,
+                    "KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT are not set, so this is not a pod; "
+                    "give a kubeconfig");
         return NULL;
     }
     struct endpoint *endpoint = endpoint_create();
@@ -222,7 +234,8 @@ struct endpoint *kubeconfig_in_cluster(struct file_set *files, struct problem *p
         return NULL;
     }
     bool bracket = span_contains(host, ':') && host.data[0] != '[';
-    buffer_printf(&endpoint->server, "https://%s%s%s:%s", bracket ? "[" : "", host.data, bracket ? "]" : "", port.data);
+    buffer_printf(&endpoint->server, "https://%s%s%s:%s", bracket ? "[" : "", host.data, bracket ? "]" : "",
+                  port.data);
     return keep_if(file_read(files, SERVICE_ACCOUNT "ca.crt", &endpoint->ca, problem) &&
                        file_read(files, SERVICE_ACCOUNT "token", &endpoint->token, problem) &&
                        trim_token(&endpoint->token, problem) && endpoint_check(endpoint, problem),

@@ -6,7 +6,8 @@
 #include "cache/kube/endpoint.h"
 
 /* A file's current context, as kubectl reads it. */
-MUST_CHECK struct endpoint *kubeconfig_load(struct file_set *files, const char *path, struct problem *problem);
+MUST_CHECK struct endpoint *kubeconfig_load(struct file_set *files, const char *path,
+                                            struct problem *problem);
 
 /* One that a tenant may have written: it must be https://, and can name no file or proxy. */
 MUST_CHECK struct endpoint *kubeconfig_parse_untrusted(struct span text, struct problem *problem);

@@ -92,7 +92,8 @@ static struct buffer start_url(const struct reflector *reflector)
     return url;
 }
 
-static void send_request(struct reflector *reflector, struct buffer *url, int64_t timeout, bool same_connection)
+static void send_request(struct reflector *reflector, struct buffer *url, int64_t timeout,
+                         bool same_connection)
 {
     struct problem problem;
     bool sent = reflector->channel && buffer_ok(url) &&
@@ -134,7 +135,8 @@ static void start_watch(struct reflector *reflector)
     reflector->watch_time = seconds * SECOND;
     reflector->events = 0;
     struct buffer url = start_url(reflector);
-    buffer_printf(&url, "&watch=true&allowWatchBookmarks=true&timeoutSeconds=%" PRId64 "&resourceVersion=", seconds);
+    buffer_printf(
+        &url, "&watch=true&allowWatchBookmarks=true&timeoutSeconds=%" PRId64 "&resourceVersion=", seconds);
     url_append_escaped(&url, buffer_span(&reflector->feed.version));
     send_request(reflector, &url, reflector->watch_time + clamp(bound / 6, 800 * MILLISECOND, INT64_MAX),
                  !channel_told_to_close(reflector->channel));
@@ -158,7 +160,8 @@ static void end_page(struct reflector *reflector, const struct problem *fault)
         request_page(reflector);
     } else {
         health_listed(reflector->options.health, reflector->started);
-        reflector->relist_at = reflector->started + clock_jitter(5 * bound_of(reflector), 15 * bound_of(reflector) / 2);
+        reflector->relist_at =
+            reflector->started + clock_jitter(5 * bound_of(reflector), 15 * bound_of(reflector) / 2);
         start_watch(reflector);
     }
 }
@@ -186,8 +189,9 @@ static void end_watch(struct reflector *reflector, const struct problem *fault)
     if (!hasty)
         reflector->failures = 0;
     /* An early end proves no contact, and may come from a server that is going away. A list settles both. */
-    bool in_doubt = !ran_full_time && (channel_told_to_close(reflector->channel) ||
-                                       health_report(reflector->options.health, now).contact_age > bound_of(reflector) / 4);
+    bool in_doubt = !ran_full_time &&
+                    (channel_told_to_close(reflector->channel) ||
+                     health_report(reflector->options.health, now).contact_age > bound_of(reflector) / 4);
     if (in_doubt || now >= reflector->relist_at)
         start_list(reflector);
     else

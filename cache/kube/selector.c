@@ -2,8 +2,6 @@
 
 #include "auth/text/printable.h"
 
-#include <stdint.h>
-
 enum {
     LONGEST_NAME = 63,
     LONGEST_PREFIX = 253,
@@ -73,8 +71,10 @@ static struct span take_word(struct span *text)
 static bool check_value(struct span value, struct problem *problem)
 {
     return value.size == 0 || name_valid(value) ||
-           problem_set(problem, "the value \"%s\" must be at most 63 of [A-Za-z0-9._-], with a letter or digit at each end",
-                       excerpt_of(value).text);
+           problem_set(
+               problem,
+               "the value \"%s\" must be at most 63 of [A-Za-z0-9._-], with a letter or digit at each end",
+               excerpt_of(value).text);
 }
 
 static bool take_set(struct span *text, struct problem *problem)
@@ -91,11 +91,9 @@ static bool take_set(struct span *text, struct problem *problem)
 static bool take_integer(struct span *text, struct problem *problem)
 {
     struct span digits = take_word(text);
-    bool fits = digits.size > 0 && digits.size <= LONGEST_NAME && span_all(digits, is_digit);
-    int64_t value = 0;
-    for (size_t i = 0; fits && i < digits.size; i++)
-        fits = !__builtin_mul_overflow(value, 10, &value) && !__builtin_add_overflow(value, digits.data[i] - '0', &value);
-    return fits || problem_set(problem, "expected a whole number after < or >");
+    uint64_t value;
+    return (digits.size <= LONGEST_NAME && span_to_number(digits, INT64_MAX, &value)) ||
+           problem_set(problem, "expected a whole number after < or >");
 }
 
 static bool take_requirement(struct span *text, struct problem *problem)

@@ -56,7 +56,8 @@ static struct watched_socket *watch_socket(struct transfers *transfers, curl_soc
     return watched;
 }
 
-/* Never reports failure, which would end every cluster's transfer. One left unwatched fails at its timeout. */
+/* Never reports failure, which would end every cluster's transfer. One left unwatched fails at its timeout.
+ */
 static int on_socket_change(CURL *easy, curl_socket_t socket, int wanted, void *transfers, void *assigned)
 {
     (void)easy;
@@ -65,9 +66,9 @@ static int on_socket_change(CURL *easy, curl_socket_t socket, int wanted, void *
         if (watched)
             uv_close((uv_handle_t *)&watched->poll, free_watched);
     } else if (watched || (watched = watch_socket(transfers, socket))) {
-        (void)uv_poll_start(&watched->poll,
-                            (wanted & CURL_POLL_IN ? UV_READABLE : 0) | (wanted & CURL_POLL_OUT ? UV_WRITABLE : 0),
-                            on_ready);
+        (void)uv_poll_start(
+            &watched->poll,
+            (wanted & CURL_POLL_IN ? UV_READABLE : 0) | (wanted & CURL_POLL_OUT ? UV_WRITABLE : 0), on_ready);
     }
     return 0;
 }

@@ -150,14 +150,18 @@ static bool fingerprint_of(struct span text, struct fingerprint *out)
     return EVP_Digest(text.data, text.size, out->bytes, NULL, EVP_sha256(), NULL) == 1;
 }
 
-static bool note_kubeconfig(struct discovery *discovery, struct tenant *tenant, const struct secret_object *object)
+static bool note_kubeconfig(struct discovery *discovery, struct tenant *tenant,
+                            const struct secret_object *object)
 {
     struct buffer kubeconfig = buffer_with_limit(CONFIGURATION_FILE_LIMIT);
     struct problem fault;
-    bool readable = preset_read_kubeconfig(discovery->options.preset, discovery->options.key, object, &kubeconfig, &fault);
+    bool readable = preset_read_kubeconfig(discovery->options.preset, discovery->options.key, object,
+                                           &kubeconfig, &fault);
     struct fingerprint seen;
-    bool ok = (readable || !fault.no_memory) && fingerprint_of(readable ? buffer_span(&kubeconfig) : span_of(fault.text), &seen);
-    bool changed = ok && (tenant->is_new || !tenant->member.claim.cluster || memcmp(&seen, &tenant->seen, sizeof seen) != 0);
+    bool ok = (readable || !fault.no_memory) &&
+              fingerprint_of(readable ? buffer_span(&kubeconfig) : span_of(fault.text), &seen);
+    bool changed = ok && (tenant->is_new || !tenant->member.claim.cluster ||
+                          memcmp(&seen, &tenant->seen, sizeof seen) != 0);
     struct problem *kept_fault = changed && !readable ? malloc(sizeof fault) : NULL;
     if (!changed || (!readable && !kept_fault)) {
         buffer_free(&kubeconfig);
@@ -181,7 +185,9 @@ static void note_deletion(void *context, const struct secret_object *object)
 {
     struct discovery *discovery = context;
     struct tenant_name name;
-    struct tenant *tenant = preset_tenant_name(discovery->options.preset, object, &name) ? find_tenant(discovery, name.text) : NULL;
+    struct tenant *tenant = preset_tenant_name(discovery->options.preset, object, &name)
+                                ? find_tenant(discovery, name.text)
+                                : NULL;
     if (tenant)
         note_gone(discovery, tenant);
 }
@@ -193,7 +199,8 @@ static bool note_secret(void *context, const struct secret_object *object, struc
     struct fingerprint uid;
     if (object_metadata(object->json, "name").size == 0)
         return problem_set(problem, "an item has no name");
-    if (!preset_labels_tenant(discovery->options.preset, object) || !preset_tenant_name(discovery->options.preset, object, &name)) {
+    if (!preset_labels_tenant(discovery->options.preset, object) ||
+        !preset_tenant_name(discovery->options.preset, object, &name)) {
         note_deletion(discovery, object);
         return true;
     }
@@ -233,7 +240,10 @@ static void *load(void *context, struct file_set *files, struct problem *problem
 static bool apply(void *context, void *endpoint, struct problem *problem)
 {
     (void)problem;
-    reflector_use(((struct discovery *)context)->reflector, endpoint);
+    const struct discovery *discovery = context;
+    discovery->fleet->discovery_credentials_expire =
+        ((struct endpoint *)endpoint)->certificate_expires.micros;
+    reflector_use(discovery->reflector, endpoint);
     return true;
 }
 
@@ -277,14 +287,17 @@ static struct buffer collection_of(const struct discovery_options *options)
     return path;
 }
 
-bool source_add_discovery(struct fleet *fleet, const struct discovery_options *options, struct problem *problem)
+bool source_add_discovery(struct fleet *fleet, const struct discovery_options *options,
+                          struct problem *problem)
 {
     static const struct sink sink = {list_reset, note_secret, list_finish, note_secret, note_deletion};
-    static const struct follower_type type = {"kubeconfig", load, apply, kubeconfig_file_discard, NULL, NULL, stop, release};
+    static const struct follower_type type = {"kubeconfig", load, apply, kubeconfig_file_discard,
+                                              NULL,         NULL, stop,  release};
     struct discovery *discovery = malloc(sizeof *discovery);
     if (!discovery)
         return problem_no_memory(problem);
-    *discovery = (struct discovery){.fleet = fleet, .options = *options, .collection = collection_of(options), .holders = 2};
+    *discovery = (struct discovery){
+        .fleet = fleet, .options = *options, .collection = collection_of(options), .holders = 2};
     (void)uv_timer_init(fleet->timer.loop, &discovery->timer);
     discovery->timer.data = discovery;
     struct health *health = &fleet->discoveries[fleet->discovery_count++];
@@ -293,7 +306,8 @@ bool source_add_discovery(struct fleet *fleet, const struct discovery_options *o
     discovery->reflector = reflector_create(&(struct reflector_options){
         &fleet->transfers, &fleet->pacer, buffer_text(&discovery->collection), health, &sink, discovery});
     if (discovery->reflector && buffer_ok(&discovery->collection))
-        return follow_now(&fleet->followers, &type, discovery, options->kubeconfig ? options->kubeconfig : "--discover", problem);
+        return follow_now(&fleet->followers, &type, discovery,
+                          options->kubeconfig ? options->kubeconfig : "--discover", problem);
     stop(discovery);
     release(discovery);
     return problem_no_memory(problem);

@@ -45,7 +45,8 @@ static void stop(void *context)
     member_leave(&((struct kubeconfig_file *)context)->member);
 }
 
-static const struct follower_type type = {"kubeconfig", load, apply, kubeconfig_file_discard, NULL, failed, stop, free};
+static const struct follower_type type = {"kubeconfig", load,   apply, kubeconfig_file_discard,
+                                          NULL,         failed, stop,  free};
 
 static struct kubeconfig_file *create(struct member member, const char *name, const char *path)
 {
@@ -62,7 +63,8 @@ static struct kubeconfig_file *create(struct member member, const char *name, co
 
 bool source_add_kubeconfig(struct fleet *fleet, const char *name, const char *path, struct problem *problem)
 {
-    struct kubeconfig_file *file = create(member_of(fleet, RANK_FLAG, path ? "--kubeconfig" : "--in-cluster"), name, path);
+    struct kubeconfig_file *file =
+        create(member_of(fleet, RANK_FLAG, path ? "--kubeconfig" : "--in-cluster"), name, path);
     if (!file)
         return problem_no_memory(problem);
     return follow_now(&fleet->followers, &type, file, path ? file->path : "--in-cluster", problem);

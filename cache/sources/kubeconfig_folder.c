@@ -140,7 +140,8 @@ static bool apply(void *context, void *loaded, struct problem *problem)
 
 bool source_add_kubeconfig_folder(struct fleet *fleet, const char *path, struct problem *problem)
 {
-    static const struct follower_type type = {"kubeconfig", load, apply, discard, NULL, NULL, forget_unlisted, free};
+    static const struct follower_type type = {"kubeconfig", load, apply,           discard,
+                                              NULL,         NULL, forget_unlisted, free};
     struct folder *folder = malloc(sizeof *folder);
     if (!folder)
         return problem_no_memory(problem);

@@ -1,12 +1,14 @@
-/* A cluster whose tokens are listed and watched on its API server, whichever source named it. Event loop only. */
+/* A cluster whose tokens are listed and watched on its API server, whichever source named it. Event loop
+ * only. */
 #pragma once
 
 #include "cache/cluster/intake.h"
 #include "cache/fleet.h"
 #include "cache/kube/reflector.h"
 
-#define TOKENS_COLLECTION \
-    "/api/v1/namespaces/" TOKEN_SECRET_NAMESPACE "/secrets?fieldSelector=type%3Dbootstrap.kubernetes.io%2Ftoken"
+#define TOKENS_COLLECTION                        \
+    "/api/v1/namespaces/" TOKEN_SECRET_NAMESPACE \
+    "/secrets?fieldSelector=type%3Dbootstrap.kubernetes.io%2Ftoken"
 
 struct member {
     struct claim claim; /* first, so that one is the other */

@@ -7,7 +7,11 @@
 
 static const struct preset presets[FLEET_MOST_DISCOVERIES] = {
     {"cluster-api", "cluster.x-k8s.io/cluster-name", NULL, "-kubeconfig", {"value"}},
-    {"kamaji", "kamaji.clastix.io/component", "admin-kubeconfig", "-admin-kubeconfig", {"admin.svc", "admin.conf"}},
+    {"kamaji",
+     "kamaji.clastix.io/component",
+     "admin-kubeconfig",
+     "-admin-kubeconfig",
+     {"admin.svc", "admin.conf"}},
     {"secrets", "sigs.k8s.io/multicluster-runtime-kubeconfig", "true", "", {"kubeconfig"}},
 };
 
@@ -22,12 +26,14 @@ const struct preset *preset_named(const char *name)
 bool preset_labels_tenant(const struct preset *preset, const struct secret_object *object)
 {
     struct span name = object_metadata(object->json, "name");
-    struct span label = json_text(json_member(json_member(object->json, "metadata"), "labels"), preset->label);
+    struct span label =
+        json_text(json_member(json_member(object->json, "metadata"), "labels"), preset->label);
     return span_take_suffix(&name, preset->name_suffix) &&
            span_equal(label, preset->label_value ? span_of(preset->label_value) : name);
 }
 
-bool preset_tenant_name(const struct preset *preset, const struct secret_object *object, struct tenant_name *out)
+bool preset_tenant_name(const struct preset *preset, const struct secret_object *object,
+                        struct tenant_name *out)
 {
     struct span namespace = object_metadata(object->json, "namespace");
     struct span name = object_metadata(object->json, "name");
@@ -52,5 +58,6 @@ bool preset_read_kubeconfig(const struct preset *preset, const char *key, const 
         return problem_too_large(problem, "the kubeconfig is over the limit of %zu MiB", out->limit / MIB);
     if (!buffer_ok(out))
         return problem_no_memory(problem);
-    return out->size > 0 || problem_set(problem, "the Secret has nothing under the key %s; see --discover-key", key);
+    return out->size > 0 ||
+           problem_set(problem, "the Secret has nothing under the key %s; see --discover-key", key);
 }

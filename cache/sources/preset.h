@@ -16,10 +16,11 @@ struct tenant_name {
     char text[CLUSTER_NAME_LONGEST + 1];
 };
 
-/* A Secret is a tenant's kubeconfig where both hold. Others may share its label. The name is NAMESPACE:NAME. */
+/* A Secret is a tenant's kubeconfig where both hold. Others may share its label. The name is NAMESPACE:NAME.
+ */
 MUST_CHECK bool preset_labels_tenant(const struct preset *preset, const struct secret_object *object);
 MUST_CHECK bool preset_tenant_name(const struct preset *preset, const struct secret_object *object,
-                                    struct tenant_name *out);
+                                   struct tenant_name *out);
 
 /* Appends the Secret's kubeconfig. key is NULL for the preset's own. */
 MUST_CHECK bool preset_read_kubeconfig(const struct preset *preset, const char *key,

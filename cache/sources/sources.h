@@ -4,7 +4,8 @@
 
 #include "cache/fleet.h"
 
-MUST_CHECK bool source_add_tokens(struct fleet *fleet, const char *name, const char *path, struct problem *problem);
+MUST_CHECK bool source_add_tokens(struct fleet *fleet, const char *name, const char *path,
+                                  struct problem *problem);
 
 /* A NULL path is the cluster that this pod runs in. */
 MUST_CHECK bool source_add_kubeconfig(struct fleet *fleet, const char *name, const char *path,

@@ -13,7 +13,8 @@ struct tokens_source {
     const char *path;
 };
 
-static bool add_secret(void *context, const char *file, const struct secret_object *object, struct problem *problem)
+static bool add_secret(void *context, const char *file, const struct secret_object *object,
+                       struct problem *problem)
 {
     struct intake *intake = context;
     intake->file = file;
@@ -35,7 +36,8 @@ static void *load(void *context, struct file_set *files, struct problem *problem
         return NULL;
     }
     intake->cluster = source->cluster;
-    if (manifests_each_token(files, source->path, add_secret, intake, problem) && intake_seal(intake, problem))
+    if (manifests_each_token(files, source->path, add_secret, intake, problem) &&
+        intake_seal(intake, problem))
         return intake;
     discard(intake);
     return NULL;
@@ -78,11 +80,13 @@ static void release(void *context)
 
 bool source_add_tokens(struct fleet *fleet, const char *name, const char *path, struct problem *problem)
 {
-    static const struct follower_type type = {"tokens", load, apply, discard, confirmed, failed, stop, release};
+    static const struct follower_type type = {"tokens",  load,   apply, discard,
+                                              confirmed, failed, stop,  release};
     struct tokens_source *source = malloc(sizeof *source);
     if (!source)
         return problem_no_memory(problem);
-    *source = (struct tokens_source){.claim = {.rank = RANK_FLAG, .source = "--tokens"}, .fleet = fleet, .path = path};
+    *source = (struct tokens_source){
+        .claim = {.rank = RANK_FLAG, .source = "--tokens"}, .fleet = fleet, .path = path};
     if (!registry_claim(&fleet->registry, &source->claim, name, problem)) {
         release(source);
         return false;

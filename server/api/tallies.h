@@ -1,0 +1,28 @@
+/* The counts that belong to no cluster. Any thread may add to them. Zeroed is ready. */
+#pragma once
+
+#include "auth/reason.h"
+#include "cache/observer.h"
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+enum {
+    LATENCY_BUCKETS = 10,
+    RELOAD_KINDS = 6,
+};
+extern const int64_t latency_bounds[LATENCY_BUCKETS];
+extern const char *const reload_kinds[RELOAD_KINDS];
+
+struct tallies {
+    _Atomic uint64_t latencies[LATENCY_BUCKETS + 1]; /* each bucket alone; the last has no bound */
+    _Atomic uint64_t latency_sum;
+    _Atomic uint64_t unknown_cluster_reviews[REASON_COUNT];
+    _Atomic uint64_t reload_failures[RELOAD_KINDS];
+    _Atomic int64_t operator_expires;
+};
+
+void tallies_add_latency(struct tallies *tallies, int64_t latency);
+
+/* Logs the cache's events, and counts its failed reloads. */
+struct observer tallies_observer(struct tallies *tallies);

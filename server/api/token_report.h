@@ -1,0 +1,18 @@
+/* One token as the inventory shows it: what it would get now, why, and what is remembered of it. */
+#pragma once
+
+#include "auth/authenticate.h"
+#include "auth/document/document.h"
+#include "cache/cluster/cluster.h"
+
+struct token_report {
+    const struct authenticator *authenticator;
+    struct cluster *cluster;
+    token_id id;
+    const struct secret *secret; /* or NULL */
+    const char *shared_with;     /* another cluster that has the same token, or NULL */
+    struct instant now;
+};
+
+/* NULL when memory has run out. */
+MUST_CHECK json_t *token_report_json(const struct token_report *report);

@@ -1,0 +1,24 @@
+/* Socket addresses, as HOST:PORT. */
+#pragma once
+
+#include "auth/text/problem.h"
+
+#include <netinet/in.h>
+
+union address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+struct address_text {
+    char text[INET6_ADDRSTRLEN + sizeof "[]:65535"];
+};
+
+/* HOST is an IP address, IPv6 in brackets; or localhost; or empty for every address. No name is looked up. */
+MUST_CHECK bool address_parse(const char *text, union address *out, struct problem *problem);
+bool address_is_loopback(const union address *address);
+struct address_text address_format(const struct sockaddr *address);
+
+/* A listening socket that does not block, or -1. A port of 0 is replaced with the one chosen. */
+MUST_CHECK int address_listen(union address *address, struct problem *problem);

@@ -1,0 +1,204 @@
+/* Takes a request from libmicrohttpd in pieces, within its limits, and hands back the reply. */
+#include "auth/review.h"
+#include "cache/clock.h"
+#include "server/http/connection.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#define HEAD_LIMIT (8 * KIB)
+#define SMALL_BODY (16 * KIB)
+#define LARGE_BODIES_LIMIT (64 * MIB)
+
+void *request_begin(void *unused, const char *uri, struct MHD_Connection *mhd)
+{
+    (void)unused, (void)uri;
+    struct connection *connection =
+        MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    if (connection)
+        connection_heard(connection);
+    return connection;
+}
+
+static void drop_body(struct connection *connection)
+{
+    buffer_free(&connection->exchange.body);
+    if (connection->charged > 0)
+        connection->worker->listener->large_body_bytes -= connection->charged;
+    connection->charged = 0;
+}
+
+void request_end(void *unused, struct MHD_Connection *mhd, void **context,
+                 enum MHD_RequestTerminationCode code)
+{
+    (void)unused, (void)mhd, (void)code;
+    struct connection *connection = *context;
+    if (!connection)
+        return;
+    if (connection->phase == PHASE_ERRAND)
+        errands_collect(&connection->worker->listener->errands);
+    drop_body(connection);
+    buffer_free(&connection->exchange.reply.body);
+    connection->phase = PHASE_HEAD;
+    if (!connection->linger)
+        seat_set_idle(&connection->seat, clock_monotonic());
+}
+
+struct framing {
+    unsigned statements; /* of where the body ends */
+    bool malformed;
+    uint64_t length;
+};
+
+static enum MHD_Result read_framing(void *context, enum MHD_ValueKind kind, const char *name,
+                                    const char *value)
+{
+    (void)kind;
+    struct framing *framing = context;
+    if (strcasecmp(name, MHD_HTTP_HEADER_CONTENT_LENGTH) == 0) {
+        framing->statements++;
+        framing->malformed |= !span_to_number(span_trim(span_of(value)), UINT64_MAX, &framing->length);
+    } else if (strcasecmp(name, MHD_HTTP_HEADER_TRANSFER_ENCODING) == 0) {
+        framing->statements++;
+        framing->malformed |= strcasecmp(value, "chunked") != 0;
+    }
+    return MHD_YES;
+}
+
+static void refuse_large_body(struct exchange *exchange)
+{
+    exchange_refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE, "the request body is over the limit of 2 MiB");
+}
+
+static void read_head(struct connection *connection, const char *method, const char *path)
+{
+    const struct service *service = &connection->worker->listener->options.service;
+    struct exchange *exchange = &connection->exchange;
+    connection_identify(connection);
+    connection->phase = PHASE_BODY;
+    connection->received = 0;
+    *exchange = (struct exchange){.mhd = connection->mhd,
+                                  .method = method,
+                                  .path = path,
+                                  .caller = &connection->caller,
+                                  .peer = connection->peer.text,
+                                  .started = clock_monotonic(),
+                                  .body = buffer_with_limit(REVIEW_BODY_LIMIT)};
+    struct framing framing = {0};
+    (void)MHD_get_connection_values(connection->mhd, MHD_HEADER_KIND, read_framing, &framing);
+    if (MHD_get_connection_info(connection->mhd, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size >
+        HEAD_LIMIT)
+        exchange_refuse(exchange, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE,
+                        "the headers are over the limit of 8 KiB");
+    else if (framing.malformed || framing.statements > 1)
+        exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST,
+                        "send one Content-Length, or Transfer-Encoding: chunked");
+    else
+        service->admit(service->context, exchange);
+    if (exchange->reply.status == 0 && framing.length > REVIEW_BODY_LIMIT)
+        refuse_large_body(exchange);
+}
+
+/* Small bodies are never charged, so a flood of large foreign tokens can't lock a node out. */
+static bool charge(struct connection *connection)
+{
+    if (connection->received <= SMALL_BODY)
+        return true;
+    size_t more = connection->received - connection->charged;
+    connection->charged += more;
+    return atomic_fetch_add(&connection->worker->listener->large_body_bytes, more) + more <=
+           LARGE_BODIES_LIMIT;
+}
+
+/* No reply can go out in mid-upload, so after a refusal the rest is read and thrown away. */
+static void read_body(struct connection *connection, struct span piece)
+{
+    struct exchange *exchange = &connection->exchange;
+    connection->received += piece.size;
+    if (exchange->reply.status != 0)
+        return;
+    if (connection->received > REVIEW_BODY_LIMIT)
+        refuse_large_body(exchange);
+    else if (exchange->wants_body && !charge(connection))
+        exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
+                        "large request bodies are over their limit of 64 MiB; try again");
+    else if (exchange->wants_body)
+        buffer_append_span(&exchange->body, piece);
+    if (!buffer_ok(&exchange->body))
+        exchange_refuse_no_memory(exchange);
+    if (exchange->reply.status != 0)
+        drop_body(connection);
+}
+
+static bool add_header(struct MHD_Response *response, const char *name, const char *value)
+{
+    return !name || MHD_add_response_header(response, name, value) == MHD_YES;
+}
+
+/* With no memory even for a refusal, MHD_NO closes the connection, which an API server takes as a failure. */
+static enum MHD_Result send_reply(struct connection *connection)
+{
+    struct exchange *exchange = &connection->exchange;
+    const struct reply *reply = &exchange->reply;
+    if (!buffer_ok(&reply->body))
+        exchange_refuse_no_memory(exchange);
+    connection->phase = PHASE_REPLIED;
+    drop_body(connection);
+    struct MHD_Response *response =
+        buffer_ok(&reply->body)
+            ? MHD_create_response_from_buffer(reply->body.size, reply->body.data, MHD_RESPMEM_PERSISTENT)
+            : NULL;
+    if (!response)
+        return MHD_NO;
+    bool queued =
+        add_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, reply->content_type) &&
+        add_header(response, reply->header_name, reply->header_value) &&
+        add_header(response, connection->worker->listener->leaving ? MHD_HTTP_HEADER_CONNECTION : NULL,
+                   "close") &&
+        MHD_queue_response(connection->mhd, reply->status, response) == MHD_YES;
+    MHD_destroy_response(response);
+    /* Only a review is sure to have a body to follow its head: a reply to HEAD has none. */
+    connection->wire.hold_next = queued && exchange->wants_body;
+    return queued ? MHD_YES : MHD_NO;
+}
+
+static enum MHD_Result finish(struct connection *connection)
+{
+    struct listener *listener = connection->worker->listener;
+    struct exchange *exchange = &connection->exchange;
+    if (exchange->reply.status == 0 && exchange->is_slow) {
+        connection->phase = PHASE_ERRAND;
+        if (errands_add(&listener->errands, &connection->errand, exchange))
+            return MHD_YES;
+    }
+    if (exchange->reply.status == 0)
+        listener->options.service.answer(listener->options.service.context, exchange);
+    return send_reply(connection);
+}
+
+enum MHD_Result request_handle(void *unused, struct MHD_Connection *mhd, const char *path, const char *method,
+                               const char *version, const char *upload, size_t *upload_size, void **context)
+{
+    (void)unused, (void)mhd, (void)version;
+    struct connection *connection = *context;
+    if (!connection)
+        return MHD_NO;
+    switch (connection->phase) {
+    case PHASE_HEAD:
+        read_head(connection, method, path);
+        connection->linger = connection->exchange.reply.status != 0;
+        return connection->linger ? send_reply(connection) : MHD_YES;
+    case PHASE_BODY:
+        if (*upload_size == 0)
+            return finish(connection);
+        read_body(connection, (struct span){upload, *upload_size});
+        *upload_size = 0;
+        return MHD_YES;
+    case PHASE_ERRAND:
+        errands_collect(&connection->worker->listener->errands);
+        return send_reply(connection);
+    case PHASE_REPLIED:
+        break;
+    }
+    return MHD_NO;
+}

@@ -1,0 +1,43 @@
+/* A value parsed from one or two files, and replaced whole as they change. A bad change leaves the last good
+ * value in force. Any thread may hold a version, which stays valid until it is released. */
+#pragma once
+
+#include "cache/files/follow.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct setting_type {
+    const char *kind;
+    /* texts has one span for each path. NULL with a problem. */
+    void *(*parse)(const struct span *texts, struct problem *problem);
+    void (*free)(void *value);
+};
+
+struct version {
+    atomic_uint holders;
+    const struct setting_type *type;
+    void *value;
+};
+
+/* Zeroed is a setting that was not given. */
+struct setting {
+    const struct setting_type *type;
+    const char *paths[2];
+    struct follower_type follower_type;
+    pthread_mutex_t lock;
+    struct version *current;
+    atomic_uint generation; /* counts changes, so that a reader can see one without the lock */
+};
+
+/* Loads before it returns. second_path may be NULL. */
+MUST_CHECK bool setting_follow(struct setting *setting, const struct setting_type *type, const char *path,
+                               const char *second_path, struct followers *followers, struct problem *problem);
+
+/* After its followers have stopped, and the loop has run to its end. */
+void setting_destroy(struct setting *setting);
+
+/* NULL where the setting was not given. Both of the others take NULL. */
+MUST_CHECK struct version *setting_hold(struct setting *setting);
+void *version_value(const struct version *version);
+void version_release(struct version *version);
