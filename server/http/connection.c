@@ -66,6 +66,7 @@ static void unpark(struct connection *connection)
     stop_polling(connection);
     connection->parked = false;
     MHD_resume_connection(connection->mhd);
+    worker_nudge(connection->worker);
 }
 
 static void on_parked_readable(uv_poll_t *poll, int status, int events)

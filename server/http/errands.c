@@ -20,7 +20,9 @@ static void *run(void *context)
         else
             exchange_refuse(errand->exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "the server is stopping");
         pthread_mutex_lock(&errands->lock);
+        uv_async_t *wake = errand->wake;
         MHD_resume_connection(errand->exchange->mhd);
+        (void)uv_async_send(wake);
     }
     pthread_mutex_unlock(&errands->lock);
     return NULL;
@@ -49,13 +51,12 @@ void errands_stop(struct errands *errands)
         pthread_join(errands->thread, NULL);
 }
 
-bool errands_add(struct errands *errands, struct errand *errand, struct exchange *exchange)
+bool errands_add(struct errands *errands, struct errand *errand)
 {
     pthread_mutex_lock(&errands->lock);
     bool running = errands->running;
     if (running) {
-        MHD_suspend_connection(exchange->mhd);
-        errand->exchange = exchange;
+        MHD_suspend_connection(errand->exchange->mhd);
         DL_APPEND(errands->queue, errand);
         pthread_cond_signal(&errands->wake);
     }

@@ -3,8 +3,11 @@
 
 #include "server/http/exchange.h"
 
+#include <uv.h>
+
 struct errand {
     struct exchange *exchange;
+    uv_async_t *wake; /* the loop that runs its daemon */
     struct errand *prev, *next;
 };
 
@@ -24,7 +27,7 @@ void errands_stop(struct errands *errands);
 
 /* From libmicrohttpd's handler: suspends the connection until the exchange has its reply. False once stopped.
  */
-MUST_CHECK bool errands_add(struct errands *errands, struct errand *errand, struct exchange *exchange);
+MUST_CHECK bool errands_add(struct errands *errands, struct errand *errand);
 
 /* Call before reading that reply. */
 void errands_collect(struct errands *errands);

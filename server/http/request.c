@@ -168,7 +168,8 @@ static enum MHD_Result finish(struct connection *connection)
     struct exchange *exchange = &connection->exchange;
     if (exchange->reply.status == 0 && exchange->is_slow) {
         connection->phase = PHASE_ERRAND;
-        if (errands_add(&listener->errands, &connection->errand, exchange))
+        connection->errand = (struct errand){.exchange = exchange, .wake = &connection->worker->signal};
+        if (errands_add(&listener->errands, &connection->errand))
             return MHD_YES;
     }
     if (exchange->reply.status == 0)

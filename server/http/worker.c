@@ -138,6 +138,7 @@ static void on_signal(uv_async_t *signal)
 {
     struct worker *worker = signal->data;
     int order = atomic_exchange(&worker->order, ORDER_NONE);
+    worker_nudge(worker); /* for an errand that is done */
     if (order == ORDER_STOP) {
         shut_down(worker);
     } else if (order == ORDER_QUIESCE) {
