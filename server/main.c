@@ -12,7 +12,8 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &serve_command, &token_new_command, &lint_command, &status_command, &tokens_command, &explain_command,
+    &serve_command, &init_command,   &doctor_command, &token_new_command,
+    &lint_command,  &status_command, &tokens_command, &explain_command,
 };
 
 static void print_overview(FILE *out)

@@ -62,6 +62,8 @@ bool argument_blame(const struct arguments *arguments, size_t flag, struct probl
 void command_print_help(const struct command *command);
 
 extern const struct command serve_command;
+extern const struct command init_command;
+extern const struct command doctor_command;
 extern const struct command token_new_command;
 extern const struct command lint_command;
 extern const struct command status_command;

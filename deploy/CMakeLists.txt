@@ -1,0 +1,31 @@
+# What is installed beside the program, and the Debian package.
+include(GNUInstallDirs)
+
+configure_file(package/bootgate.1.in bootgate.1 @ONLY)
+set(manual "${CMAKE_CURRENT_BINARY_DIR}/bootgate.1")
+find_program(GZIP gzip)
+if(GZIP)
+    execute_process(COMMAND "${GZIP}" -9nkf "${manual}" COMMAND_ERROR_IS_FATAL ANY)
+    string(APPEND manual ".gz")
+endif()
+
+install(FILES "${manual}" DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
+install(FILES package/completion.bash RENAME bootgate
+        DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
+install(DIRECTORY chart static-pod tenant DESTINATION "${CMAKE_INSTALL_DATADIR}/bootgate"
+        PATTERN bootgate-node PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE
+                                          WORLD_READ WORLD_EXECUTE)
+install(DIRECTORY "${PROJECT_SOURCE_DIR}/docs/" DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" RENAME copyright DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "bootgate maintainers" CACHE STRING "The package's Maintainer field")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "bootstrap-token authentication webhook for Kubernetes")
+set(CPACK_PACKAGE_DESCRIPTION "Answers TokenReviews for bootstrap tokens, for one cluster or a fleet, and
+gives the reason for every refusal.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, openssl")
+include(CPack)

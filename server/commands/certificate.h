@@ -1,0 +1,15 @@
+/* Looks inside certificates, for init and doctor. */
+#pragma once
+
+#include "auth/text/problem.h"
+
+#include <openssl/x509v3.h>
+
+/* The first certificate of some PEM text, for the caller to X509_free, or NULL. */
+MUST_CHECK X509 *certificate_parse(struct span pem);
+
+/* Visits each DNS name, IP address and URI among the alternative names, as text, until a visit returns false.
+ * type is GEN_DNS, GEN_IPADD or GEN_URI. */
+typedef bool name_visitor(void *context, int type, struct span name, struct problem *problem);
+MUST_CHECK bool certificate_each_name(const X509 *certificate, name_visitor *visit, void *context,
+                                      struct problem *problem);
