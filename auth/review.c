@@ -29,6 +29,43 @@ bool review_decode(struct review *review, struct span body, struct problem *prob
     return true;
 }
 
+/* The review's version, if with this in its middle the body is a review of exactly this token. Else NULL. */
+static const char *version_with(const struct cut *cut, struct span token)
+{
+    struct buffer body = buffer_with_limit(REVIEW_BODY_LIMIT);
+    buffer_append_span(&body, cut->before);
+    buffer_append_span(&body, token);
+    buffer_append_span(&body, cut->after);
+    struct review review = {0};
+    struct problem problem; /* the whole body is decoded next, and that reports it */
+    bool ok = buffer_ok(&body) && review_decode(&review, buffer_span(&body), &problem) &&
+              span_equal(review.token, token);
+    const char *api_version = ok ? review.api_version : NULL;
+    review_free(&review);
+    buffer_free(&body);
+    return api_version;
+}
+
+/* Only spec.token itself can make the token follow two different middles. */
+static bool learn(struct envelope *envelope, const struct cut *cut)
+{
+    const char *api_version = version_with(cut, SPAN("a"));
+    if (!api_version || !version_with(cut, SPAN("b")))
+        return false;
+    envelope_keep(envelope, cut, api_version);
+    return true;
+}
+
+bool review_decode_next(struct review *review, struct span body, struct envelope *envelope,
+                        struct problem *problem)
+{
+    struct cut cut;
+    if (!envelope_cut(body, &cut) || !(envelope_matches(envelope, &cut) || learn(envelope, &cut)))
+        return review_decode(review, body, problem);
+    *review = (struct review){.api_version = envelope->api_version, .token = cut.token};
+    return true;
+}
+
 void review_free(struct review *review)
 {
     document_free(&review->document);

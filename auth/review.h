@@ -3,6 +3,7 @@
 
 #include "auth/authenticate.h"
 #include "auth/document/document.h"
+#include "auth/envelope.h"
 
 #define REVIEW_BODY_LIMIT (2 * MIB)
 
@@ -14,6 +15,11 @@ struct review {
 
 /* Free the review, whatever the result. */
 MUST_CHECK bool review_decode(struct review *review, struct span body, struct problem *problem);
+
+/* The same result, but quicker where the body has the envelope of the one before. The token may borrow the
+ * body. */
+MUST_CHECK bool review_decode_next(struct review *review, struct span body, struct envelope *envelope,
+                                   struct problem *problem);
 void review_free(struct review *review);
 
 /* Each appends a whole reply. None has a spec or audiences: echoing those would fit a token to any audience.

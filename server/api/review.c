@@ -118,7 +118,7 @@ void route_review(struct api *api, struct exchange *exchange)
 {
     struct review review;
     struct problem problem;
-    if (review_decode(&review, buffer_span(&exchange->body), &problem))
+    if (review_decode_next(&review, buffer_span(&exchange->body), exchange->envelope, &problem))
         find_cluster_and_decide(api, exchange, &review);
     else if (problem.no_memory)
         exchange_refuse_no_memory(exchange);

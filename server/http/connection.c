@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <openssl/crypto.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <utlist.h>
@@ -163,6 +164,7 @@ static void free_connection(struct connection *connection)
         close(connection->seat.socket);
     DL_DELETE(connection->worker->connections, connection);
     version_release(connection->serving_pair);
+    OPENSSL_cleanse(&connection->envelope, sizeof connection->envelope);
     free(connection);
 }
 

@@ -31,6 +31,7 @@ struct connection {
 
     enum phase phase;
     struct exchange exchange;
+    struct envelope envelope;
     struct errand errand;
     size_t received;
     size_t charged; /* to the listener's large bodies */

@@ -1,6 +1,7 @@
 /* One request and its reply: all that a route sees of HTTP. */
 #pragma once
 
+#include "auth/envelope.h"
 #include "auth/text/buffer.h"
 #include "auth/text/problem.h"
 #include "server/tls/caller.h"
@@ -26,6 +27,7 @@ struct exchange {
     const char *peer;
     int64_t started; /* monotonic */
     struct buffer body;
+    struct envelope *envelope; /* the connection's, from one review to the next */
     struct reply reply;
 
     /* Set by the router. */

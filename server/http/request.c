@@ -83,6 +83,7 @@ static void read_head(struct connection *connection, const char *method, const c
                                   .caller = &connection->caller,
                                   .peer = connection->peer.text,
                                   .started = clock_monotonic(),
+                                  .envelope = &connection->envelope,
                                   .body = buffer_with_limit(REVIEW_BODY_LIMIT)};
     struct framing framing = {0};
     (void)MHD_get_connection_values(connection->mhd, MHD_HEADER_KIND, read_framing, &framing);
