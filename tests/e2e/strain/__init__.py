@@ -1,0 +1,1 @@
+"""Support for the tests that press on limits: caps, measurements and bare connections."""
