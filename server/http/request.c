@@ -4,6 +4,7 @@
 #include "server/http/connection.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 #define HEAD_LIMIT (8 * KIB)
@@ -55,6 +56,8 @@ static enum MHD_Result read_framing(void *context, enum MHD_ValueKind kind, cons
 {
     (void)kind;
     struct framing *framing = context;
+    /* A proxy might read "Transfer-Encoding : chunked" as framing where we did not. */
+    framing->malformed |= name[strcspn(name, " \t")] != '\0';
     if (strcasecmp(name, MHD_HTTP_HEADER_CONTENT_LENGTH) == 0) {
         framing->statements++;
         framing->malformed |= !span_to_number(span_trim(span_of(value)), UINT64_MAX, &framing->length);
@@ -92,8 +95,9 @@ static void read_head(struct connection *connection, const char *method, const c
         exchange_refuse(exchange, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE,
                         "the headers are over the limit of 8 KiB");
     else if (framing.malformed || framing.statements > 1)
-        exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST,
-                        "send one Content-Length, or Transfer-Encoding: chunked");
+        exchange_refuse(
+            exchange, MHD_HTTP_BAD_REQUEST,
+            "send one Content-Length, or Transfer-Encoding: chunked, and no white space in a header's name");
     else
         service->admit(service->context, exchange);
     if (exchange->reply.status == 0 && framing.length > REVIEW_BODY_LIMIT)
