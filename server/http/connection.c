@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/tcp.h>
 #include <openssl/crypto.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 
 #define HANDSHAKE_LIMIT (16 * KIB)
 #define DISCARD_AT_ONCE (256 * KIB)
+#define KERNEL_TICK (50 * MILLISECOND) /* well above any kernel's */
 
 static struct roster *roster_of(const struct connection *connection)
 {
@@ -36,6 +38,28 @@ void connection_heard(struct connection *connection)
     connection->heard = true;
     if (seat_is_idle(&connection->seat))
         seat_set_busy(&connection->seat, clock_monotonic());
+}
+
+/* libmicrohttpd says nothing of a request until its first line is whole, and plain HTTP has no wire to tell
+ * us. The kernel knows when bytes last came. */
+static bool spoke_while_idle(const struct connection *connection, int64_t now)
+{
+    int64_t idle_for = now + connection->seat.since;
+    struct tcp_info info;
+    socklen_t size = sizeof info;
+    return seat_is_idle(&connection->seat) && idle_for > KERNEL_TICK &&
+           getsockopt(connection->seat.socket, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
+           info.tcpi_last_data_recv * MILLISECOND + KERNEL_TICK < idle_for;
+}
+
+void connections_notice_plain_requests(struct worker *worker)
+{
+    if (worker->listener->options.tls)
+        return;
+    int64_t now = clock_monotonic();
+    for (struct connection *connection = worker->connections; connection; connection = connection->next)
+        if (spoke_while_idle(connection, now))
+            connection_heard(connection);
 }
 
 static void free_poll(uv_handle_t *poll)
