@@ -122,12 +122,16 @@ void roster_enforce_deadlines(struct roster *roster, int64_t now)
     pthread_mutex_unlock(&roster->lock);
 }
 
-void roster_make_room(struct roster *roster)
+bool roster_make_room(struct roster *roster, int64_t now)
 {
     pthread_mutex_lock(&roster->lock);
-    if (roster->strangers.seats)
-        drop(roster->strangers.seats, &roster->over_limit);
+    struct seat *oldest = roster->strangers.seats;
+    /* A young one may be a good caller in its handshake, even the one that took the last descriptor. */
+    bool found = oldest && dispensability(oldest, now) >= STALLED_AFTER;
+    if (found)
+        drop(oldest, &roster->over_limit);
     pthread_mutex_unlock(&roster->lock);
+    return found;
 }
 
 static size_t count_busy(const struct room *room)

@@ -61,7 +61,7 @@ void seat_set_idle(struct seat *seat, int64_t now);
 
 void roster_enforce_deadlines(struct roster *roster, int64_t now);
 
-/* Frees a descriptor for a newcomer, at a stranger's cost. */
-void roster_make_room(struct roster *roster);
+/* Frees a descriptor for a newcomer, at a stalled stranger's cost. False if there is none. */
+bool roster_make_room(struct roster *roster, int64_t now);
 
 struct roster_totals roster_totals(struct roster *roster);

@@ -18,6 +18,7 @@
 
 enum {
     TICK_MS = 250,
+    ROOM_MADE_MS = 2, /* for a dropped connection's worker to close it */
     ACCEPTS_AT_ONCE = 8,
     RUNS_AT_ONCE = 4,
 };
@@ -83,6 +84,8 @@ static void on_daemon_ready(uv_poll_t *poll, int status, int events)
     run_daemon(poll->data);
 }
 
+static void on_tick(uv_timer_t *timer);
+
 static bool accept_one(struct worker *worker)
 {
     union address peer;
@@ -94,8 +97,9 @@ static bool accept_one(struct worker *worker)
         worker_nudge(worker);
     } else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
         report("can't accept a connection: out of file descriptors or memory");
-        roster_make_room(&worker->listener->roster);
         (void)uv_poll_stop(&worker->newcomer_ready); /* until the next tick */
+        if (roster_make_room(&worker->listener->roster, clock_monotonic()))
+            (void)uv_timer_start(&worker->tick, on_tick, ROOM_MADE_MS, TICK_MS);
     }
     return socket >= 0;
 }
