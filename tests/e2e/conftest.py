@@ -7,6 +7,8 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness.bootgate import Bootgate  # noqa: E402
+from harness.kubernetes import Cluster, Etcd  # noqa: E402
+from harness.objects import TOKEN, token_secret, write  # noqa: E402
 from harness.pki import Authority  # noqa: E402
 from harness.scripted import ScriptedApi  # noqa: E402
 
@@ -39,3 +41,17 @@ def api(stack, tmp_path):
 def serve(stack, tmp_path):
     """Starts `bootgate serve` with the given flags. It must exit cleanly when the test ends."""
     return lambda *flags, **options: stack.enter_context(Bootgate(tmp_path, *flags, **options))
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """A real cluster with the built-in authenticator on, shared by one module. Give that module an xdist_group."""
+    folder = tmp_path_factory.mktemp("cluster")
+    with Etcd(folder) as etcd, Cluster(folder, etcd, bootstrap_auth=True) as started:
+        yield started.wait()
+
+
+@pytest.fixture
+def manifest(tmp_path):
+    """A file for --tokens that grants objects.TOKEN."""
+    return write(tmp_path / "tokens.yaml", token_secret(TOKEN))

@@ -8,6 +8,12 @@ from urllib.parse import urlsplit
 
 from .objects import token_review
 
+GRANT = ("grant", "ok")
+NOT_FOUND = ("skip", "not-found")
+SYNCING = ("failure", "cache-syncing")
+INTERRUPTED = ("failure", "cache-interrupted")
+STALE = ("failure", "cache-stale")
+
 
 @dataclass
 class Reply:

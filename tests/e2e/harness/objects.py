@@ -8,6 +8,10 @@ from pathlib import Path
 import yaml
 
 TOKEN_TYPE = "bootstrap.kubernetes.io/token"
+TOKEN = "abcdef.0123456789abcdef"
+OTHER = "ghijkl.fedcba9876543210"
+# No test ever stores this one.
+MISSING = "absent.0000000000000000"
 
 
 def b64(value):
@@ -36,12 +40,12 @@ def secret(name, data, namespace="kube-system", type="Opaque", **metadata):
             "data": {key: b64(value) for key, value in data.items() if value is not None}}
 
 
-def token_secret(token, data=None, type=TOKEN_TYPE, **metadata):
+def token_secret(token, data=None, type=TOKEN_TYPE, name=None, **metadata):
     """A Secret that grants `token`. `data` adds or replaces keys, and a value of None removes one."""
     token_id, token_key = token.split(".")
     keys = {"token-id": token_id, "token-secret": token_key, "usage-bootstrap-authentication": "true",
             "usage-bootstrap-signing": "true", **(data or {})}
-    return secret(secret_name(token), keys, type=type, **metadata)
+    return secret(name or secret_name(token), keys, type=type, **metadata)
 
 
 def token_review(token, version="v1"):
@@ -60,6 +64,16 @@ def kubeconfig(server, ca=None, user=None, cluster=None):
             "clusters": [{"name": "test", "cluster": {"server": server, **trust, **(cluster or {})}}],
             "users": [{"name": "test", "user": user or {}}],
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}]}
+
+
+def discovery_secret(preset, namespace, name, config, labels=None):
+    """The Secret in which a --discover preset finds the cluster NAMESPACE:NAME."""
+    suffix, key, own = {
+        "cluster-api": ("-kubeconfig", "value", {"cluster.x-k8s.io/cluster-name": name}),
+        "kamaji": ("-admin-kubeconfig", "admin.conf", {"kamaji.clastix.io/component": "admin-kubeconfig"}),
+        "secrets": ("", "kubeconfig", {"sigs.k8s.io/multicluster-runtime-kubeconfig": "true"}),
+    }[preset]
+    return secret(name + suffix, {key: yaml.safe_dump(config)}, namespace, labels={**own, **(labels or {})})
 
 
 def write(path, *documents):

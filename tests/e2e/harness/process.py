@@ -36,12 +36,23 @@ def environment(extra=None):
     return {**kept, **(extra or {})}
 
 
+def gently(argv):
+    """A command that gives way to bootgate and the scripted servers, whose timing other tests are checking."""
+    return ["nice", *argv]
+
+
+def with_folder(source, target):
+    """A command prefix that shows `source` at `target`, in a private mount namespace. The host's is untouched."""
+    return ["unshare", "--map-root-user", "--mount", "sh", "-c", 'mount --bind "$0" "$1" && shift && exec "$@"',
+            source, target]
+
+
 def run(*argv, check=True, env=None, timeout=120, **options):
     """Runs a command to its end and captures its output as text."""
     if "input" not in options:
         options["stdin"] = subprocess.DEVNULL
-    done = subprocess.run([str(arg) for arg in argv], env=environment(env), timeout=timeout, capture_output=True,
-                          text=True, errors="replace", **options)
+    done = subprocess.run([str(arg) for arg in gently(argv)], env=environment(env), timeout=timeout,
+                          capture_output=True, text=True, errors="replace", **options)
     assert not check or done.returncode == 0, f"{argv} exited {done.returncode}:\n{done.stdout}{done.stderr}"
     return done
 
