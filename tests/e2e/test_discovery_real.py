@@ -1,0 +1,115 @@
+"""Discovery from a real management cluster."""
+import time
+
+import pytest
+
+from harness.client import GRANT, NOT_FOUND
+from harness.objects import MISSING, OTHER, TOKEN, b64, discovery_secret, inline, mount, secret, token_secret
+from harness.pki import Pair
+from harness.process import with_folder
+from harness.traffic import Traffic
+from harness.wait import during, until
+
+pytestmark = pytest.mark.xdist_group("discovery")
+
+
+@pytest.fixture
+def namespace(cluster):
+    return cluster.call("POST", "/api/v1/namespaces", {"metadata": {"generateName": "tenants-"}})["metadata"]["name"]
+
+
+@pytest.fixture
+def discover(cluster, serve):
+    return lambda preset, *flags: serve("--discover", preset, "--discover-kubeconfig", cluster.kubeconfig, *flags)
+
+
+@pytest.mark.parametrize("preset", ["cluster-api", "kamaji", "secrets"])
+def test_add_rotate_and_delete_take_effect_within_2_s(cluster, namespace, api, discover, preset, record_property):
+    gate, name, tenant, delays = discover(preset), f"{namespace}:blue", api.cluster("blue", TOKEN), {}
+
+    def entry(user):
+        return discovery_secret(preset, namespace, "blue", api.config("blue", inline(api.ca.client(user))))
+
+    def timed(step, effect):
+        started = time.monotonic()
+        gate.until(effect, 10, step, 0.01)
+        delays[step] = time.monotonic() - started
+
+    gate.await_review(TOKEN, name, 404)
+    created = cluster.create(entry("first"))
+    timed("add", lambda: gate.review(MISSING, name).verdict == NOT_FOUND)
+    assert gate.review(TOKEN, name).verdict == GRANT
+
+    with Traffic(lambda: gate.review(MISSING, name), NOT_FOUND, interval=0.002):
+        cluster.replace(entry("second"))
+        timed("rotate", lambda: [watch.user for watch in tenant.watching()] == ["second"])
+
+    cluster.delete(created["metadata"]["name"], namespace)
+    timed("delete", lambda: gate.review(TOKEN, name).status == 404)
+    until(lambda: not tenant.watching(), what="the tenant's watch to close")
+    record_property("seconds", delays)
+    assert max(delays.values()) < 2
+
+
+def test_another_clusters_certificate_with_a_wrong_key_gets_nothing(cluster, namespace, discover):
+    cluster.create(token_secret(OTHER))
+    cluster.create(discovery_secret("secrets", namespace, "owner", cluster.config(inline(cluster.admin_pair))))
+    gate = discover("secrets", "--discover-namespace", namespace, "--max-staleness", "3s")
+    gate.await_review(OTHER, f"{namespace}:owner", "grant")
+
+    mismatched = Pair(cluster.admin_pair.cert, cluster.ca.client("stranger").key)
+    users = {"wrong-key": inline(mismatched), "junk-key": {**inline(mismatched), "client-key-data": b64("junk")}}
+    for name, user in users.items():
+        cluster.create(discovery_secret("secrets", namespace, name, cluster.config(user)))
+    gate.await_event("reload-failed", count=2)
+    # The owner renews its watch several times meanwhile, leaving its connection free to be borrowed.
+    for _ in during(3):
+        for name in users:
+            assert gate.review(OTHER, f"{namespace}:{name}").answer in ("failure", 404)
+    assert gate.review(OTHER, f"{namespace}:owner").verdict == GRANT
+
+
+@pytest.mark.parametrize("selector, chosen", [
+    ("tier=gold", "a"), ("tier == gold", "a"), ("tier!=gold", "bc"), ("tier in (gold, iron)", "ab"),
+    ("tier notin (iron),example.com/rank", "a"), ("!tier", "c"), ("example.com/rank>5", "b"),
+    ("example.com/rank<5,tier", "a"), ("empty=", "c")])
+def test_a_selector_narrows_the_preset(cluster, namespace, api, discover, selector, chosen):
+    api.cluster("tenant")
+    for name, labels in {"a": {"tier": "gold", "example.com/rank": "1"}, "c": {"empty": ""},
+                         "b": {"tier": "iron", "example.com/rank": "9"}}.items():
+        cluster.create(discovery_secret("secrets", namespace, name, api.config("tenant"), labels))
+    outsider = discovery_secret("secrets", namespace, "outsider", api.config("tenant"))
+    cluster.create({**outsider, "metadata": {**outsider["metadata"], "labels": {"tier": "gold"}}})
+    gate = discover("secrets", "--discover-namespace", namespace, "--discover-selector", selector)
+    assert sorted(gate.clusters()) == [f"{namespace}:{name}" for name in chosen]
+
+
+def test_a_secret_that_loses_its_label_loses_its_cluster(cluster, namespace, api, discover):
+    api.cluster("tenant", TOKEN)
+    cluster.create(discovery_secret("secrets", namespace, "tenant", api.config("tenant")))
+    gate = discover("secrets", "--discover-namespace", namespace)
+    gate.await_review(TOKEN, f"{namespace}:tenant", "grant")
+    cluster.replace(secret("tenant", {}, namespace))
+    assert gate.await_review(TOKEN, f"{namespace}:tenant", 404).json["kind"] == "Status"
+
+
+def test_in_a_pod_the_service_account_serves_tokens_and_discovery(cluster, namespace, api, serve, tmp_path):
+    role = "secret-reader"
+    cluster.kubectl("create", "clusterrole", role, "--verb=list,watch", "--resource=secrets")
+    cluster.bind(role, f"system:serviceaccounts:{namespace}")
+    cluster.kubectl("create", "serviceaccount", "bootgate", "-n", namespace)
+    cluster.create(token_secret(TOKEN))
+    api.cluster("tenant", OTHER)
+    cluster.create(discovery_secret("secrets", namespace, "tenant", api.config("tenant")))
+    account = tmp_path / "run/secrets/kubernetes.io/serviceaccount"
+    mount(account, {"ca.crt": cluster.ca.cert, "token": "revoked"})
+
+    gate = serve("--in-cluster=home", "--discover", "secrets", "--discover-namespace", namespace,
+                 wrapper=with_folder(tmp_path / "run", "/var/run"),
+                 env={"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": cluster.url.split(":")[-1]})
+    assert "401" in gate.review(TOKEN, "home").json["status"]["error"]
+
+    issued = cluster.kubectl("create", "token", "bootgate", "-n", namespace)
+    mount(account, {"ca.crt": cluster.ca.cert, "token": issued})
+    gate.await_review(TOKEN, "home", "grant")
+    gate.await_review(OTHER, f"{namespace}:tenant", "grant")
