@@ -5,7 +5,8 @@ FROM ${BASE} AS build
 RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
         ca-certificates cmake gcc libc6-dev make pkg-config \
         libcurl4-openssl-dev libgnutls28-dev libjansson-dev libmicrohttpd-dev libssl-dev libuv1-dev \
-        libyaml-dev uthash-dev
+        libyaml-dev uthash-dev \
+    && apt-get clean
 COPY . /src
 RUN cmake -S /src -B /build -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF \
     && cmake --build /build --parallel "$(nproc)" \

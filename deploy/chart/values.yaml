@@ -68,6 +68,7 @@ metrics:
   enabled: false
   port: 9090
   serviceMonitor:
+    # For the Prometheus Operator. It opens that port too.
     enabled: false
     interval: 30s
     labels: {}

@@ -28,7 +28,7 @@
 {{- if .Values.observe }}
 - --observe
 {{- end }}
-{{- if .Values.metrics.enabled }}
+{{- if include "bootgate.metricsOpen" . }}
 - --metrics-listen={{ include "bootgate.bindHost" . }}:{{ .Values.metrics.port }}
 {{- end }}
 {{- end -}}

@@ -22,10 +22,7 @@
 {{- if and (ne $v.service.type "LoadBalancer") (or $v.service.loadBalancerClass $v.service.loadBalancerSourceRanges) -}}
   {{- fail "service.loadBalancerClass and loadBalancerSourceRanges need a load balancer: set service.type=LoadBalancer" -}}
 {{- end -}}
-{{- if and $v.metrics.serviceMonitor.enabled (not $v.metrics.enabled) -}}
-  {{- fail "the ServiceMonitor has no port to scrape: set metrics.enabled=true" -}}
-{{- end -}}
-{{- if and $v.metrics.enabled (eq (int $v.metrics.port) (int $v.containerPort)) -}}
+{{- if and (include "bootgate.metricsOpen" .) (eq (int $v.metrics.port) (int $v.containerPort)) -}}
   {{- fail "metrics.port and containerPort are the same: change one" -}}
 {{- end -}}
 {{- if and $v.image.tag $v.image.digest -}}

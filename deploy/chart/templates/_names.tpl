@@ -33,6 +33,11 @@ labels:
 {{- end -}}
 {{- end -}}
 
+{{/* Empty, and so false, while the metrics port is closed. */}}
+{{- define "bootgate.metricsOpen" -}}
+{{- if or .Values.metrics.enabled .Values.metrics.serviceMonitor.enabled }}true{{ end -}}
+{{- end -}}
+
 {{- define "bootgate.bindHost" -}}
 {{- ternary (printf "[%s]" .Values.bindAddress) .Values.bindAddress (contains ":" .Values.bindAddress) -}}
 {{- end -}}

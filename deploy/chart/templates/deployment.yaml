@@ -47,7 +47,7 @@ spec:
             {{- include "bootgate.arguments" . | nindent 12 }}
           ports:
             - {name: https, containerPort: {{ .Values.containerPort }}}
-            {{- if .Values.metrics.enabled }}
+            {{- if include "bootgate.metricsOpen" . }}
             - {name: metrics, containerPort: {{ .Values.metrics.port }}}
             {{- end }}
           readinessProbe:

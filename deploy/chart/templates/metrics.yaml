@@ -1,4 +1,4 @@
-{{- if .Values.metrics.enabled -}}
+{{- if include "bootgate.metricsOpen" . -}}
 # A Service of its own, so that a load balancer never exposes this port.
 apiVersion: v1
 kind: Service

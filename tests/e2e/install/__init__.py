@@ -1,0 +1,1 @@
+"""Tests of everything between a checkout and a running pod."""

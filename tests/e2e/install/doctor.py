@@ -1,0 +1,26 @@
+"""Runs `bootgate doctor` and reads its report."""
+import re
+
+from harness.bootgate import command
+
+
+class Report:
+    """`report[check]` is that check's grade; `report.says(check)` is its text and its advice."""
+
+    def __init__(self, webhook=None, cluster=None):
+        flags = {"--webhook-kubeconfig": webhook, "--kubeconfig": cluster}
+        done = command("doctor", *[f"{flag}={path}" for flag, path in flags.items() if path])
+        self.text = done.stdout + done.stderr
+        self.checks = re.findall(r"^(ok|warn|FAIL|unknown) +([^:]+): (.*(?:\n +.*)*)", done.stdout, re.M)
+        self.failed = [name for grade, name, _ in self.checks if grade == "FAIL"]
+        assert self.checks and done.returncode == (1 if self.failed else 0), self.text
+        assert all(grade == "ok" or "\n" in text for grade, _, text in self.checks), f"no advice:\n{self.text}"
+
+    def __getitem__(self, check):
+        return next((grade for grade, name, _ in self.checks if name == check), None)
+
+    def says(self, check):
+        return "".join(text for _, name, text in self.checks if name == check)
+
+    def __repr__(self):
+        return self.text

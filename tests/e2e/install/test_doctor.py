@@ -1,0 +1,208 @@
+"""`bootgate doctor` names the cause of each broken installation."""
+import email.utils
+import json
+import shutil
+import time
+
+import pytest
+import yaml
+from harness.bootgate import command, tls_flags
+from harness.kubernetes import RBAC, webhook_kubeconfig
+from harness.listener import Listener
+from harness.objects import inline, kubeconfig, token_secret, write
+from harness.pki import DAY
+from harness.process import Process, free_port
+from harness.programs import REPO, bootgate_binary, program
+from harness.wait import until
+
+from .doctor import Report
+from .pki_folder import PkiFolder
+
+pytestmark = pytest.mark.xdist_group("site")
+SAMPLES = REPO / "deploy/sample-tokens.yaml"
+
+
+@pytest.fixture
+def copy(site, tmp_path):
+    """A copy of east's folder, to break."""
+    return shutil.copytree(site.pki.webhook("east").parent, tmp_path / "east")
+
+
+def edit(folder, old, new):
+    path = folder / "webhook.kubeconfig"
+    assert old in path.read_text()
+    return write(path, path.read_text().replace(old, new))
+
+
+def test_it_passes_on_the_files_from_init(site):
+    report = Report(site.pki.webhook("east"), site.cluster.kubeconfig)
+    assert not report.failed
+    assert all(report[check] == "ok" for check in (
+        "path", "identity", "client certificate", "CA", "connection", "server certificate", "review", "cache",
+        "reach", "clock", "list", "watch")), report
+
+
+def test_a_wrong_ca(copy, ca):
+    write(copy / "ca.crt", ca.cert)
+    report = Report(copy / "webhook.kubeconfig")
+    assert report.failed == ["connection"] and "not signed by" in report.says("connection")
+
+
+def test_a_wrong_host(tmp_path, ca):
+    pair = ca.server("gate.example.com")
+    with Process(tmp_path, "bootgate", [
+            bootgate_binary(), "serve", f"--listen=127.0.0.1:{(port := free_port())}", f"--tokens=east={SAMPLES}",
+            *tls_flags(pair.cert, pair.key, ca.cert)]) as server:
+        server.until(lambda: '"listening"' in server.stderr())
+        report = Report(webhook_kubeconfig(tmp_path / "webhook", f"https://127.0.0.1:{port}", ca, "east"))
+    assert report.failed == ["connection"]
+    assert all(text in report.says("connection") for text in ("127.0.0.1", "gate.example.com", "--renew --host"))
+
+
+def test_another_clusters_certificate(site, copy):
+    for name in ("client.crt", "client.key"):
+        write(copy / name, site.pki.path / "clusters/west" / name)
+    report = Report(copy / "webhook.kubeconfig")
+    assert report.failed == ["identity", "review"]
+    assert "bootgate://clusters/west" in report.says("identity") and "403" in report.says("review")
+
+
+def test_a_client_certificate_from_another_ca(copy, ca):
+    pair = ca.caller("east")
+    write(copy / "client.crt", pair.cert)
+    write(copy / "client.key", pair.key)
+    report = Report(copy / "webhook.kubeconfig")
+    assert report.failed == ["review"] and "--client-ca-file" in report.says("review")
+
+
+def test_the_operators_certificate_works_but_is_too_strong(site, copy):
+    write(copy / "client.crt", site.pki.operator().cert)
+    write(copy / "client.key", site.pki.operator().key)
+    report = Report(copy / "webhook.kubeconfig")
+    assert not report.failed and report["identity"] == "warn"
+
+
+def test_a_key_that_is_not_the_certificates(site, copy):
+    write(copy / "client.key", site.pki.operator().key)
+    assert Report(copy / "webhook.kubeconfig").failed == ["kubeconfig"]
+
+
+def test_a_wrong_path_port_or_scheme(site, copy):
+    assert Report(edit(copy, "/authenticate", "/authenticat")).failed == ["path"]
+    edit(copy, "/authenticat", "/authenticate")
+    report = Report(edit(copy, f":{site.pki.port}/", f":{free_port()}/"))
+    assert report.failed == ["connection"] and "listening" in report.says("connection")
+    report = Report(edit(copy, "https://", "http://"))
+    assert len(report.failed) == 1 and "http" in report.says(report.failed[0])
+
+
+def test_a_cluster_that_is_not_served(site):
+    report = Report(site.pki.webhook("west"))
+    assert report.failed == ["review"] and "404" in report.says("review")
+
+
+@pytest.mark.parametrize("lifetime, grade", [(10 * DAY, "warn"), (-60, "FAIL")])
+def test_expiry(tmp_path, ca, serve, lifetime, grade):
+    server = ca.server(lifetime=10 * DAY)
+    bootgate = serve("--tokens", SAMPLES, *tls_flags(server.cert, server.key, ca.cert), ca=ca)
+    config = kubeconfig(f"{bootgate.url}/authenticate", ca.cert, inline(ca.caller("default", lifetime=lifetime)))
+    report = Report(write(tmp_path / "webhook", config))
+    assert (report["client certificate"], report["server certificate"], report["CA"]) == (grade, "warn", "ok")
+
+
+def test_observe_mode(tmp_path, ca, serve):
+    bootgate = serve("--tokens", SAMPLES, "--observe", ca=ca)
+    report = Report(webhook_kubeconfig(tmp_path / "webhook", bootgate.url, ca, "default"))
+    assert not report.failed and report["observe"] == "warn"
+
+
+def test_missing_rbac_is_named_from_both_sides(site, tmp_path):
+    cluster = site.cluster
+    reader = write(tmp_path / "reader", cluster.config(inline(cluster.ca.client("patient"))))
+    report = Report(cluster=reader)
+    assert report.failed == ["list", "watch"]
+    assert all(text in report.says("list") for text in ('"patient"', "forbidden", "kubectl -n kube-system create role"))
+
+    pki = PkiFolder(tmp_path / "pki", free_port(), "east")
+    with pki.serve("--kubeconfig", f"east={reader}"):
+        report = Report(pki.webhook("east"))
+    assert report.failed == ["cache"] and "403" in report.says("cache")
+
+    cluster.kubectl("-n", "kube-system", "create", "role", "lister", "--verb=list", "--resource=secrets")
+    cluster.kubectl("-n", "kube-system", "create", "rolebinding", "lister", "--role=lister", "--user=patient")
+    until(lambda: Report(cluster=reader).failed == ["watch"])
+
+
+def test_a_cluster_that_cannot_be_reached_or_refuses_the_credentials(site, tmp_path, ca):
+    cluster, canary = site.cluster, "canary-credential-0123456789"
+    for check, config in [("reach", kubeconfig(f"https://127.0.0.1:{free_port()}", ca.cert)),
+                          ("reach", kubeconfig(cluster.url, ca.cert)),
+                          ("reach", cluster.config({"token": canary})),
+                          ("kubeconfig", cluster.config({"exec": {"command": "false"}}))]:
+        report = Report(cluster=write(tmp_path / "config", config))
+        assert report.failed == [check] and canary not in report.text
+
+
+class SlowClock(Listener):
+    """An API server whose clock is an hour behind, and which has nothing to say."""
+
+    def converse(self, connection):
+        request = b""
+        while b"\r\n\r\n" not in request:
+            request += connection.recv(4096) or b"\r\n\r\n"
+        body = json.dumps({"apiVersion": "v1", "kind": "SecretList", "gitVersion": "v1.34.3\x1b[2J", "items": [],
+                           "metadata": {"resourceVersion": "1"}})
+        connection.sendall((f"HTTP/1.1 200 OK\r\nDate: {email.utils.formatdate(time.time() - 3600, usegmt=True)}\r\n"
+                            f"Connection: close\r\nContent-Length: {len(body)}\r\n\r\n{body}").encode())
+
+
+def test_clock_skew(tmp_path):
+    with SlowClock() as server:
+        report = Report(cluster=write(tmp_path / "config", kubeconfig(f"http://127.0.0.1:{server.port}")))
+    assert report["clock"] == "FAIL" and "ahead" in report.says("clock") and "\x1b" not in report.text
+
+
+def test_cluster_info_until_the_real_signer_has_signed_it(site, tmp_path):
+    cluster, canary = site.cluster, "0canary123456789"
+    cluster.create(token_secret(f"signme.{canary}"))
+    assert Report(cluster=cluster.kubeconfig)["cluster-info"] == "warn"
+
+    cluster.kubectl("-n", "kube-public", "create", "configmap", "cluster-info",
+                    f"--from-literal=kubeconfig={yaml.dump(kubeconfig(cluster.url))}")
+    cluster.kubectl("-n", "kube-public", "create", "role", "info", "--verb=get", "--resource=configmaps")
+    cluster.call("POST", f"/apis/{RBAC}/v1/namespaces/kube-public/rolebindings", {
+        "metadata": {"name": "info"}, "roleRef": {"kind": "Role", "name": "info"},
+        "subjects": [{"kind": "User", "name": "system:anonymous"}]})
+    try:
+        report = until(lambda: (found := Report(cluster=cluster.kubeconfig)).failed and found)
+        assert report.failed == ["cluster-info"] and "bootstrapsigner" in report.says("cluster-info")
+        assert canary not in report.text
+        with Process(tmp_path, "signer", [program("kube-controller-manager"), f"--kubeconfig={cluster.kubeconfig}",
+                                          "--secure-port=0", "--leader-elect=false",
+                                          "--controllers=bootstrapsigner"]) as signer:
+            signer.until(lambda: Report(cluster=cluster.kubeconfig)["cluster-info"] == "ok", interval=0.5)
+    finally:
+        cluster.kubectl("-n", "kube-public", "delete", "configmap", "cluster-info")
+
+
+def test_the_api_servers_flags_where_it_can_see_them(site):
+    cluster, pods = site.cluster, "/api/v1/namespaces/kube-system/pods"
+    assert Report(cluster=cluster.kubeconfig)["built-in"] == "unknown"
+    until(lambda: cluster.admin.answers("/api/v1/namespaces/kube-system/serviceaccounts/default"))
+    good = site.pki.api_server_flags()
+    for flags, grades in [(good, ("ok", "ok")),
+                          ([*good, "--enable-bootstrap-token-auth"], ("warn", "ok")),
+                          (["--enable-bootstrap-token-auth=true"], ("warn", "warn")),
+                          (good[:2], ("ok", "warn")),
+                          ([], ("ok", "FAIL"))]:
+        cluster.call("POST", pods, {
+            "metadata": {"name": "kube-apiserver-one", "labels": {"component": "kube-apiserver"}},
+            "spec": {"containers": [{"name": "main", "image": "none", "command": ["kube-apiserver", *flags]}]}})
+        report = Report(cluster=cluster.kubeconfig)
+        cluster.call("DELETE", f"{pods}/kube-apiserver-one")
+        assert (report["built-in"], report["webhook flags"]) == grades, report
+        assert grades[0] == "ok" or "policy stops nothing" in report.says("built-in")
+
+
+def test_it_needs_something_to_check():
+    assert command("doctor").returncode == 2
