@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # bash completion for bootgate. Flags come from --help, so they always match the installed program.
 
 _bootgate_words() {
