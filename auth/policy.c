@@ -54,7 +54,7 @@ static bool read_list(const json_t *list, bool (*valid)(struct span), const char
             buffer_append(out, "", 1);
         buffer_append_span(out, item);
     }
-    return buffer_ok(out) || problem_no_memory(problem);
+    return true;
 }
 
 static bool read_switch(const json_t *value, bool *out, struct problem *problem)
@@ -96,6 +96,8 @@ static bool read_rule(struct rule *rule, const struct document *document, json_t
             return problem_at(problem, document_line(document, json, key), "%s %s",
                               excerpt_of(span_of(key)).text, problem->text);
     }
+    if (!buffer_ok(&rule->patterns) || !buffer_ok(&rule->groups))
+        return problem_no_memory(problem);
     return rule->patterns.size > 0 ||
            problem_at(problem, document_line(document, json, "clusters"),
                       "a rule needs clusters, a list that is not empty; [\"*\"] matches every cluster");

@@ -1,0 +1,149 @@
+#include "auth/policy.h"
+
+#include "support/heap.h"
+#include "support/sample.h"
+#include "support/suite.h"
+
+#define OTHER_GROUP "system:bootstrappers:others"
+
+static const char *judge_at(const char *text, const char *cluster, struct sample sample, int64_t age)
+{
+    struct problem problem;
+    struct policy *policy = policy_parse(span_of(text), &problem);
+    EXPECT_THAT(policy, "%s", problem.text);
+    struct secret *secret = record_of(sample_json(sample));
+    enum reason reason =
+        policy_judge(policy, cluster, secret, (struct instant){time_of(SAMPLE_CREATED).micros + age});
+    secret_release(secret);
+    policy_free(policy);
+    return reason_info(reason)->name;
+}
+
+static const char *judge(const char *settings, struct sample sample, int64_t age)
+{
+    return judge_at(text_of("rules: [{clusters: ['*'], %s}]", settings), "east", sample, age);
+}
+
+static bool freezes(const char *patterns, const char *cluster)
+{
+    const char *text = text_of("rules: [{clusters: [%s], frozen: true}]", patterns);
+    return strcmp(judge_at(text, cluster, (struct sample){0}, 0), "policy-frozen") == 0;
+}
+
+static struct problem refusal_of(const char *text)
+{
+    struct problem problem;
+    EXPECT_THAT(!policy_parse(span_of(text), &problem), "accepted: %s", text);
+    return problem;
+}
+
+TEST(rules_that_set_nothing_refuse_nothing)
+{
+    struct sample loose = {.expiration = ABSENT, .created = ABSENT, .groups = SAMPLE_GROUP};
+    EXPECT_TEXT(judge_at("rules: []", "east", loose, 0), "ok");
+    EXPECT_TEXT(judge("frozen: false, requireExpiration: no", loose, 0), "ok");
+}
+
+TEST(patterns_match_the_whole_name_as_a_shell_would)
+{
+    EXPECT(freezes("'prod:*'", "prod:east") && !freezes("'prod:*'", "preprod:east"));
+    EXPECT(freezes("east", "east") && !freezes("east", "east2") && !freezes("east", "East"));
+    EXPECT(freezes("a, 'e?st', b", "east") && freezes("a, b", "b") && !freezes("a, b", "ab"));
+    EXPECT(freezes("'n[0-4]'", "n3") && !freezes("'n[!0-4]'", "n3"));
+}
+
+TEST(an_expiration_can_be_required)
+{
+    EXPECT_TEXT(judge("requireExpiration: true", (struct sample){0}, 0), "ok");
+    EXPECT_TEXT(judge("requireExpiration: true", (struct sample){.expiration = ""}, 0),
+                "policy-no-expiration");
+}
+
+TEST(max_age_holds_to_the_microsecond_and_needs_a_creation_time)
+{
+    EXPECT_TEXT(judge("maxAge: 24h", (struct sample){0}, 24 * HOUR), "ok");
+    EXPECT_TEXT(judge("maxAge: 24h", (struct sample){0}, 24 * HOUR + 1), "policy-max-age");
+    EXPECT_TEXT(judge("maxAge: 2000000h", (struct sample){.created = ABSENT}, 0), "policy-max-age");
+}
+
+TEST(every_extra_group_must_be_allowed_by_its_whole_name)
+{
+    const char *both = "allowedGroups: ['" SAMPLE_GROUP "', '" OTHER_GROUP "']";
+    EXPECT_TEXT(judge(both, (struct sample){.groups = OTHER_GROUP "," SAMPLE_GROUP}, 0), "ok");
+    EXPECT_TEXT(judge(both, (struct sample){.groups = OTHER_GROUP "," SAMPLE_GROUP ":x"}, 0), "policy-group");
+    EXPECT_TEXT(judge("allowedGroups: []", (struct sample){0}, 0), "ok");
+    EXPECT_TEXT(judge("allowedGroups: []", (struct sample){.groups = SAMPLE_GROUP}, 0), "policy-group");
+}
+
+TEST(no_rule_can_undo_the_refusal_of_another)
+{
+    const char *text = "rules: [{clusters: ['*'], frozen: false}, {clusters: [east], frozen: true},"
+                       " {clusters: ['*'], frozen: false}]";
+    EXPECT_TEXT(judge_at(text, "east", (struct sample){0}, 0), "policy-frozen");
+    EXPECT_TEXT(judge_at(text, "west", (struct sample){0}, 0), "ok");
+}
+
+TEST(a_mistake_is_refused_with_its_line)
+{
+    static const struct {
+        const char *text;
+        unsigned line;
+        const char *mention;
+    } cases[] = {
+        {"# none\n", 0, "nothing but comments"},
+        {"rules: []\nrule: []", 2, "rule is an unknown key"},
+        {"\nrules:\n", 2, "rules must be a list"},
+        {"rules: {}", 1, "rules must be a list"},
+        {"rules:\n- east", 2, "a rule needs clusters"},
+        {"rules:\n- frozen: true", 2, "a rule needs clusters"},
+        {"rules:\n- frozen: true\n  clusters: []", 3, "a rule needs clusters"},
+        {"rules:\n- clusters: east", 2, "clusters must be a list"},
+        {"rules:\n- clusters:", 2, "clusters must be a list"},
+        {"rules:\n- clusters: [a, 12]", 2, "number 2"},
+        {"rules:\n- clusters: [a]\n  Frozen: true", 3, "Frozen is an unknown key"},
+        {"rules:\n- clusters: [a]\n  frozen: 'true'", 3, "true or false"},
+        {"rules:\n- clusters: [a]\n  requireExpiration:\n", 3, "true or false"},
+        {"rules:\n- clusters: [a]\n  maxAge: 0s", 3, "above zero"},
+        {"rules:\n- clusters: [a]\n  maxAge: 1d", 3, "such as 24h"},
+        {"rules:\n- clusters: [a]\n  allowedGroups: ['system:masters']", 3, "a group is"},
+        {"{\"rules\": [\n{\"clusters\": [\"a\"],\n\"frozen\": null}]}", 3, "true or false"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct problem problem = refusal_of(cases[i].text);
+        EXPECT_MENTION(problem.text, cases[i].mention);
+        EXPECT_THAT(problem.line == cases[i].line, "line %u of %s", problem.line, cases[i].text);
+    }
+}
+
+static void expect_bad_patterns(const char *patterns)
+{
+    struct span pattern;
+    for (struct splitter all = span_split(span_of(patterns), '|'); splitter_next(&all, &pattern);)
+        EXPECT_MENTION(
+            refusal_of(text_of("rules: [{clusters: ['%.*s']}]", (int)pattern.size, pattern.data)).text,
+            "a pattern is");
+}
+
+TEST(a_malformed_pattern_is_refused)
+{
+    expect_bad_patterns("|a b|a,b|prod/east|^prod|!east|a]|[a|{a}|a\\*");
+}
+
+static void parse_short_of_memory(void)
+{
+    struct secret *secret = SAMPLE_RECORD(.groups = OTHER_GROUP);
+    struct problem problem;
+    faults_begin();
+    struct policy *policy =
+        policy_parse(SPAN("rules: [{clusters: [a, east], allowedGroups: ['" SAMPLE_GROUP "']}]"), &problem);
+    EXPECT(faults_end() == !policy);
+    EXPECT(policy ? policy_judge(policy, "east", secret, (struct instant){0}) == REASON_POLICY_GROUP
+                  : problem.no_memory);
+    policy_free(policy);
+    secret_release(secret);
+}
+
+TEST(short_of_memory_a_policy_is_whole_or_not_at_all)
+{
+    fail_each_allocation("policy", HEAP_OWN, parse_short_of_memory);
+}
