@@ -93,8 +93,8 @@ static bool read_rule(struct rule *rule, const struct document *document, json_t
     json_t *value;
     json_object_foreach(json, key, value) {
         if (!read_setting(rule, key, value, problem))
-            return problem_at(problem, document_line(document, json, key), "%s %s",
-                              excerpt_of(span_of(key)).text, problem->text);
+            return problem_at(problem, document_line(document, json, key), "%s %s", excerpt_of_key(key).text,
+                              problem->text);
     }
     if (!buffer_ok(&rule->patterns) || !buffer_ok(&rule->groups))
         return problem_no_memory(problem);
@@ -111,7 +111,7 @@ static bool read_policy(void *context, const struct document *document, struct p
     json_object_foreach(document->root, key, rules) {
         if (strcmp(key, "rules") != 0)
             return problem_at(problem, document_line(document, document->root, key),
-                              "%s is an unknown key; a policy has only rules", excerpt_of(span_of(key)).text);
+                              "%s is an unknown key; a policy has only rules", excerpt_of_key(key).text);
     }
     rules = json_member(document->root, "rules");
     if (!json_is_array(rules))

@@ -49,7 +49,7 @@ static bool refuse(struct check *check, const json_t *parent, const char *key, c
 {
     check->form = FORM_INVALID;
     return problem_at(check->problem, document_line(check->document, parent, key), "%s%s",
-                      excerpt_of(span_of(key)).text, why);
+                      excerpt_of_key(key).text, why);
 }
 
 static bool check_value(struct check *check, const json_t *parent, const char *key, enum shape shape)

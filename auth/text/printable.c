@@ -91,3 +91,14 @@ struct excerpt excerpt_of(struct span value)
     printable_write(excerpt.text, sizeof excerpt.text, value, CONCEAL_LONG_RUNS);
     return excerpt;
 }
+
+/* A token secret has no capital, and its base64 ends with an equals sign. */
+struct excerpt excerpt_of_key(const char *key)
+{
+    struct span text = span_of(key);
+    bool is_word = span_all(text, is_letter_or_digit) && !span_all(text, is_lower_or_digit) &&
+                   !strpbrk(key, "0123456789");
+    struct excerpt excerpt;
+    printable_write(excerpt.text, sizeof excerpt.text, text, is_word ? CONCEAL_TOKENS : CONCEAL_LONG_RUNS);
+    return excerpt;
+}

@@ -17,3 +17,6 @@ struct excerpt {
     char text[128];
 };
 struct excerpt excerpt_of(struct span value);
+
+/* The same for a key, but a long camelCase word such as creationTimestamp is shown. */
+struct excerpt excerpt_of_key(const char *key);

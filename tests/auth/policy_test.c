@@ -102,7 +102,7 @@ TEST(a_mistake_is_refused_with_its_line)
         {"rules:\n- clusters: [a, 12]", 2, "number 2"},
         {"rules:\n- clusters: [a]\n  Frozen: true", 3, "Frozen is an unknown key"},
         {"rules:\n- clusters: [a]\n  frozen: 'true'", 3, "true or false"},
-        {"rules:\n- clusters: [a]\n  requireExpiration:\n", 3, "true or false"},
+        {"rules:\n- clusters: [a]\n  requireExpiration:\n", 3, "requireExpiration must be"},
         {"rules:\n- clusters: [a]\n  maxAge: 0s", 3, "above zero"},
         {"rules:\n- clusters: [a]\n  maxAge: 1d", 3, "such as 24h"},
         {"rules:\n- clusters: [a]\n  allowedGroups: ['system:masters']", 3, "a group is"},

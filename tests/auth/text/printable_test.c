@@ -61,3 +61,11 @@ TEST(any_bytes_become_utf8_that_fits_and_has_no_control_character)
             EXPECT((unsigned char)*text >= ' ' && *text != '\x7f');
     }
 }
+
+TEST(a_long_key_is_shown_only_where_it_is_a_camel_case_word)
+{
+    EXPECT_TEXT(excerpt_of_key("requireExpiration").text, "requireExpiration");
+    EXPECT_TEXT(excerpt_of_key("abcdefghijklmnop").text, "[hidden]");
+    EXPECT_TEXT(excerpt_of_key("0123456789abcdeF").text, "[hidden]");
+    EXPECT_TEXT(excerpt_of_key("YWFhYWFhYWFhYWFhYWFhYQ==").text, "[hidden]==");
+}
