@@ -125,7 +125,9 @@ static struct time_text format(struct instant instant, bool with_millis)
     struct tm time = {0};
     (void)gmtime_r(&seconds, &time);
     struct time_text out;
-    size_t size = strftime(out.text, sizeof out.text, "%Y-%m-%dT%H:%M:%SZ", &time) - 1;
+    size_t size =
+        (size_t)snprintf(out.text, sizeof out.text, "%04d", time.tm_year + 1900); /* %Y does not pad */
+    size += strftime(out.text + size, sizeof out.text - size, "-%m-%dT%H:%M:%SZ", &time) - 1;
     if (with_millis)
         (void)snprintf(out.text + size, sizeof out.text - size, ".%03dZ", (int)(within / MILLISECOND));
     return out;

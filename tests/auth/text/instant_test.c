@@ -127,3 +127,9 @@ TEST(a_duration_is_shown_in_its_two_largest_units)
     EXPECT_TEXT(duration_format(HOUR + SECOND).text, "1h");
     EXPECT_TEXT(duration_format(76 * HOUR + MINUTE).text, "3d4h");
 }
+
+TEST(an_early_year_is_written_with_four_digits)
+{
+    EXPECT_TEXT(instant_format(time_of("0001-01-01T00:00:00Z")).text, "0001-01-01T00:00:00Z");
+    EXPECT_TEXT(instant_format_millis(time_of("0300-03-02T03:04:02Z")).text, "0300-03-02T03:04:02.000Z");
+}
