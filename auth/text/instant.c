@@ -81,6 +81,7 @@ static int64_t take_unit_in_nanos(struct span *text)
     } units[] = {{"ns", 1},
                  {"us", 1000},
                  {"\u00b5s", 1000},
+                 {"\u03bcs", 1000},
                  {"ms", 1000 * MILLISECOND},
                  {"s", 1000 * SECOND},
                  {"m", 1000 * MINUTE},
@@ -107,6 +108,7 @@ static bool take_term(struct span *text, int64_t *nanos)
 bool duration_parse(struct span text, int64_t *out)
 {
     int64_t total = 0;
+    span_take_prefix(&text, "+");
     if (!span_is(text, "0")) {
         do {
             int64_t term;

@@ -88,6 +88,7 @@ static int64_t duration_of(const char *text)
 TEST(durations_are_read_as_go_reads_them)
 {
     EXPECT_EQUAL(duration_of("0"), 0);
+    EXPECT_EQUAL(duration_of("+7\u03bcs"), 7);
     EXPECT_EQUAL(duration_of("1h30m"), 90 * MINUTE);
     EXPECT_EQUAL(duration_of("1s1h1s"), HOUR + 2 * SECOND);
     EXPECT_EQUAL(duration_of("1.5h"), 90 * MINUTE);
