@@ -29,16 +29,35 @@ static bool is_pattern_character(char byte)
     return is_letter_or_digit(byte) || span_contains(SPAN("_.:@-*?[]!^"), byte);
 }
 
+/* Not so for [], [!] or [z-a]. */
+static bool class_can_match(struct span class)
+{
+    char pattern[256] = "";
+    if (class.size >= sizeof pattern)
+        return false;
+    memcpy(pattern, class.data, class.size);
+    for (char name[2] = "!"; name[0] <= 'z'; name[0]++)
+        if (fnmatch(pattern, name, 0) == 0)
+            return true;
+    return false;
+}
+
 /* A pattern that could match no name would leave its clusters ungoverned, in silence. */
 static bool pattern_valid(struct span pattern)
 {
-    bool in_class = false;
-    for (size_t i = 0; i < pattern.size; i++) {
-        if (!in_class && span_contains(SPAN("]!^"), pattern.data[i]))
+    const char *class = NULL;
+    for (const char *at = pattern.data; at < pattern.data + pattern.size; at++) {
+        if (!class && span_contains(SPAN("]!^"), *at))
             return false;
-        in_class = pattern.data[i] == '[' || (in_class && pattern.data[i] != ']');
+        if (!class && *at == '[')
+            class = at;
+        if (*at != ']')
+            continue;
+        if (!class_can_match((struct span){class, (size_t)(at + 1 - class)}))
+            return false;
+        class = NULL;
     }
-    return pattern.size > 0 && !in_class && span_all(pattern, is_pattern_character);
+    return pattern.size > 0 && !class && span_all(pattern, is_pattern_character);
 }
 
 static bool read_list(const json_t *list, bool (*valid)(struct span), const char *form, struct buffer *out,

@@ -129,6 +129,13 @@ TEST(a_malformed_pattern_is_refused)
     expect_bad_patterns("|a b|a,b|prod/east|^prod|!east|a]|[a|{a}|a\\*");
 }
 
+TEST(a_class_that_matches_nothing_is_refused)
+{
+    expect_bad_patterns("prod[]|prod[!]|[a][z-a]");
+    expect_bad_patterns(text_of("[%s]", repeated("a", 254)));
+    EXPECT(freezes(text_of("'[%s]'", repeated("a", 253)), "a"));
+}
+
 static void parse_short_of_memory(void)
 {
     struct secret *secret = SAMPLE_RECORD(.groups = OTHER_GROUP);
