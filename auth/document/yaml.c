@@ -9,10 +9,12 @@
 #include <yaml.h>
 
 #define ALIAS_ALLOWANCE (16 * MIB)
+#define NO_TAG_DIRECTIVES "%TAG directives are not supported"
 enum {
     DEEPEST = 100,
     ALIAS_GROWTH = 10,
     NODE_WEIGHT = 8,
+    BUILT_IN_TAG_DIRECTIVES = 2, /* ! and !! */
 };
 
 struct reader {
@@ -24,6 +26,7 @@ struct reader {
     size_t aliased;  /* the aliases' part of that */
     size_t most_aliased;
     struct span text;
+    size_t offered; /* of the text, to libyaml */
     struct problem *problem;
 };
 
@@ -53,6 +56,22 @@ static void forget_event(struct reader *reader)
     yaml_event_delete(&reader->event);
 }
 
+/* libyaml compares each %TAG with all before it, and copies its prefix for each use, so a file of 1 MiB could
+ * take many seconds. It gives no event until it has read them all, so its input is cut off instead. */
+static bool has_tag_directives(const yaml_parser_t *parser)
+{
+    return parser->tag_directives.top - parser->tag_directives.start > BUILT_IN_TAG_DIRECTIVES;
+}
+
+static int offer_text(void *context, unsigned char *out, size_t room, size_t *size)
+{
+    struct reader *reader = context;
+    *size = reader->text.size - reader->offered < room ? reader->text.size - reader->offered : room;
+    memcpy(out, reader->text.data + reader->offered, *size);
+    reader->offered += *size;
+    return !has_tag_directives(&reader->parser);
+}
+
 /* libyaml's problems are fixed strings that never quote the input. */
 static bool report_syntax(struct reader *reader)
 {
@@ -72,7 +91,10 @@ static bool report_syntax(struct reader *reader)
 static bool advance(struct reader *reader)
 {
     forget_event(reader);
-    if (!yaml_parser_parse(&reader->parser, &reader->event))
+    bool parsed = yaml_parser_parse(&reader->parser, &reader->event);
+    if (has_tag_directives(&reader->parser))
+        return refuse(reader, NO_TAG_DIRECTIVES);
+    if (!parsed)
         return report_syntax(reader);
     return arena_mark_line(&reader->document.arena, event_line(reader)) || out_of_room(reader);
 }
@@ -257,6 +279,8 @@ static bool read_stream(struct reader *reader, document_visitor *visit, void *co
     while (advance(reader)) {
         if (reader->event.type == YAML_STREAM_END_EVENT)
             return true;
+        if (reader->event.data.document_start.tag_directives.start)
+            return refuse(reader, NO_TAG_DIRECTIVES);
         if (!read_document(reader))
             return false;
         if (!json_is_null(reader->document.root) && !visit(context, &reader->document, reader->problem))
@@ -276,7 +300,7 @@ bool yaml_each(struct span text, size_t budget, document_visitor *visit, void *c
     yaml_parser_t *parser = &reader.parser;
     if (!yaml_parser_initialize(parser))
         return problem_no_memory(problem);
-    yaml_parser_set_input_string(parser, (const unsigned char *)text.data, text.size);
+    yaml_parser_set_input(parser, offer_text, &reader);
     bool ok = read_stream(&reader, visit, context);
     forget_event(&reader);
     document_free(&reader.document);

@@ -4,6 +4,8 @@
 #include "support/sample.h"
 #include "support/suite.h"
 
+#include <time.h>
+
 static struct problem problem;
 
 static bool dump(void *out, const struct document *document, struct problem *fault)
@@ -165,6 +167,23 @@ TEST(aliases_may_expand_to_16_mib_more_than_ten_times_the_file)
 TEST(aliases_of_aliases_are_charged_in_full)
 {
     EXPECT(!parses(text_of("- &x a\n%s", repeated("- &x [*x, *x]\n", 64)), MIB) && problem.too_large);
+}
+
+TEST(tag_directives_are_refused_before_they_cost_much)
+{
+    struct buffer text = buffer_with_limit(4 * MIB);
+    for (int i = 0; i < 200000; i++)
+        buffer_printf(&text, "%%TAG !t%d! x\n", i);
+    clock_t started = clock();
+    EXPECT_MENTION(as_json(buffer_text(&text)), "%TAG directives are not supported");
+    EXPECT(clock() - started < CLOCKS_PER_SEC);
+    buffer_free(&text);
+}
+
+TEST(no_tag_handle_can_be_given_a_prefix)
+{
+    EXPECT_MENTION(as_json("%TAG !t! x\n---\n!t!a b"), "%TAG");
+    EXPECT_MENTION(as_json("%TAG ! x\n---\n!a b"), "%TAG");
 }
 
 #define EVERY_FEATURE \
