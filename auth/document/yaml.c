@@ -21,9 +21,10 @@ struct reader {
     yaml_parser_t parser;
     yaml_event_t event;
     struct document document;
-    json_t *anchors; /* name: [value, weight] */
-    size_t weight;   /* of this file so far, aliases expanded */
-    size_t aliased;  /* the aliases' part of that */
+    json_t *anchors;  /* name: [value, weight, height] */
+    unsigned deepest; /* that the value being read has reached, aliases expanded */
+    size_t weight;    /* of this file so far, aliases expanded */
+    size_t aliased;   /* the aliases' part of that */
     size_t most_aliased;
     struct span text;
     size_t offered; /* of the text, to libyaml */
@@ -130,11 +131,20 @@ static json_t *read_scalar(struct reader *reader)
     return value ? value : out_of_room(reader);
 }
 
-static json_t *read_alias(struct reader *reader)
+static bool reach(struct reader *reader, unsigned depth)
+{
+    if (reader->deepest < depth)
+        reader->deepest = depth;
+    return depth <= DEEPEST || refuse(reader, "nested more than 100 deep");
+}
+
+static json_t *read_alias(struct reader *reader, unsigned depth)
 {
     json_t *anchor = json_object_get(reader->anchors, (const char *)reader->event.data.alias.anchor);
     if (!anchor)
         return refuse(reader, "an alias names no finished anchor");
+    if (!reach(reader, depth + (unsigned)json_integer_value(json_array_get(anchor, 2))))
+        return NULL;
     size_t weight = (size_t)json_integer_value(json_array_get(anchor, 1));
     reader->weight += weight;
     reader->aliased += weight;
@@ -239,9 +249,11 @@ static json_t *read_value(struct reader *reader, unsigned depth)
 {
     yaml_event_type_t type = reader->event.type;
     if (type == YAML_ALIAS_EVENT)
-        return read_alias(reader);
-    if (type != YAML_SCALAR_EVENT && depth >= DEEPEST)
-        return refuse(reader, "nested more than 100 deep");
+        return read_alias(reader, depth);
+    unsigned deepest_before = reader->deepest;
+    reader->deepest = 0;
+    if (!reach(reader, depth + (type != YAML_SCALAR_EVENT)))
+        return NULL;
 
     const char *anchor = event_anchor(&reader->event);
     json_t *name = anchor ? json_string_nocheck(anchor) : NULL;
@@ -252,9 +264,12 @@ static json_t *read_value(struct reader *reader, unsigned depth)
     json_t *value = type == YAML_SCALAR_EVENT          ? read_scalar(reader)
                     : type == YAML_MAPPING_START_EVENT ? read_mapping(reader, depth)
                                                        : read_sequence(reader, depth);
+    unsigned height = reader->deepest - depth;
+    if (reader->deepest < deepest_before)
+        reader->deepest = deepest_before;
     if (!value || !name)
         return value;
-    json_t *entry = json_pack("[OI]", value, (json_int_t)(reader->weight - weight_before));
+    json_t *entry = json_pack("[OIi]", value, (json_int_t)(reader->weight - weight_before), (int)height);
     if (json_object_set_new_nocheck(reader->anchors, json_string_value(name), entry) != 0)
         return out_of_room(reader);
     return value;

@@ -152,6 +152,14 @@ TEST(yaml_nests_100_deep_and_no_more)
     EXPECT_MENTION(problem.text, "100 deep");
 }
 
+TEST(an_alias_counts_toward_the_depth_of_its_place)
+{
+    const char *anchors = text_of("%s, &x [%s, a], &y [*x]", nested("a", 99), nested("a", 48));
+    EXPECT(parses(text_of("[%s, %s]", anchors, nested("*y", 49)), MIB));
+    EXPECT(!parses(text_of("[%s, %s]", anchors, nested("*y", 50)), MIB));
+    EXPECT_MENTION(problem.text, "100 deep");
+}
+
 static const char *aliased(size_t size, size_t times)
 {
     return text_of("[&x %s%s]", repeated("a", size), repeated(",*x", times));
