@@ -105,7 +105,8 @@ bool json_each(struct span text, size_t budget, document_visitor *visit, void *c
 {
     unsigned line = 1;
     bool ok = true;
-    for (bool first = true; ok && span_trim(text).size > 0; first = false) {
+    struct span content = span_trim(text);
+    for (bool first = true; ok && text.data < content.data + content.size; first = false) {
         struct document document;
         json_error_t error;
         ok = parse(&document, text, budget, line, &error, problem);

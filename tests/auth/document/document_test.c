@@ -4,6 +4,8 @@
 #include "support/sample.h"
 #include "support/suite.h"
 
+#include <time.h>
+
 static struct problem problem;
 
 /* Notes the line of each document, and then of each of its keys. */
@@ -142,4 +144,12 @@ static void parse_short_of_memory(void)
 TEST(short_of_memory_json_is_whole_or_not_at_all)
 {
     fail_each_allocation("JSON", HEAP_OWN, parse_short_of_memory);
+}
+
+TEST(white_space_after_many_json_documents_is_not_read_again_for_each)
+{
+    const char *text = text_of("%s%s", repeated("{}", 400), repeated(" ", 8 * MIB));
+    clock_t started = clock();
+    EXPECT_TEXT(lines_of(text, false), repeated("@1", 400));
+    EXPECT(clock() - started < CLOCKS_PER_SEC);
 }
