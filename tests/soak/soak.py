@@ -1,0 +1,115 @@
+"""Keeps one bootgate under churn, and fails on a wrong answer, a crash, or growth of memory or descriptors."""
+import argparse
+import collections
+import contextlib
+import shutil
+import statistics
+import sys
+import tempfile
+import threading
+import time
+import traceback
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from pathlib import Path
+
+from certificates import Certificates
+from driver import Driver
+from harness.bootgate import Bootgate
+from harness.kubernetes import Cluster, Etcd
+from harness.objects import write
+from harness.scripted import ScriptedApi
+from model import STALENESS
+from sources import DiscoveredTenant, FolderTenant, Manifest, Real
+from strain.line import Dialer, head
+from strain.usage import MIB, descriptors, memory
+
+IDLE_LIMIT = 120
+MEMORY_SLACK = 1 * MIB
+DESCRIPTOR_SLACK = 2
+
+
+def observe(server, samples, stop):
+    """Measures the process, and reads its metrics as a scraper would."""
+    while not stop.wait(2):
+        assert server.running(), f"bootgate exited {server.child.returncode}"
+        assert server.get("/metrics").status == 200
+        samples.append((memory(server), descriptors(server)))
+
+
+def idle(server, counts, stop):
+    """The one limit that takes too long for the ordinary tests."""
+    while not stop.is_set():
+        with Dialer(server) as dial:
+            line, started = dial.operator(), time.monotonic()
+            line.ask(head(start="GET /livez"))
+            while not stop.wait(0.25) and not line.closed():
+                assert time.monotonic() - started < IDLE_LIMIT + 5, "an idle connection was kept too long"
+            if line.closed():
+                assert time.monotonic() - started > IDLE_LIMIT, "an idle connection was closed too soon"
+                counts[f"idle connections closed at {IDLE_LIMIT} s"] += 1
+
+
+def growth(samples):
+    """Prints each quarter's median, and returns what grew. The first quarter is for warming up."""
+    size = len(samples) // 4
+    if size == 0:
+        return ["the run was too short to measure"]
+    quarters = [zip(*samples[n * size:(n + 1) * size]) for n in range(4)]
+    resident, files = zip(*([statistics.median(column) for column in quarter] for quarter in quarters))
+    print("resident MiB by quarter:", *(f"{each / MIB:.1f}" for each in resident))
+    print("descriptors by quarter:", *(f"{each:.0f}" for each in files))
+    grown = {"memory": resident[3] - resident[1] > MEMORY_SLACK, "descriptors": files[3] - files[1] > DESCRIPTOR_SLACK}
+    return [f"{what} grew" for what in grown if grown[what]]
+
+
+def start(stack, folder):
+    cluster = stack.enter_context(Cluster(folder, stack.enter_context(Etcd(folder)))).wait()
+    api = stack.enter_context(ScriptedApi(folder / "api"))
+    manifest, certificates = Manifest(folder / "tokens.yaml"), Certificates(folder / "tls")
+    sources = [Real(cluster), manifest, FolderTenant(api), FolderTenant(api), DiscoveredTenant(api),
+               DiscoveredTenant(api)]
+    management = write(folder / "management.yaml", api.config("management"))
+    server = Bootgate(
+        folder, f"--max-staleness={STALENESS}s", "--threads=2", f"--kubeconfig=real={cluster.kubeconfig}",
+        f"--tokens=manifest={manifest.path}", f"--kubeconfig-dir={api.kubeconfigs}", "--discover=secrets",
+        f"--discover-kubeconfig={management}", *certificates.flags, ca=certificates.root, build="release")
+    stack.callback(server.kill)
+    return server, certificates, [Driver(source, server, certificates) for source in sources]
+
+
+def soak(stack, folder, minutes):
+    """Returns what went wrong. The first fault ends the run."""
+    server, certificates, drivers = start(stack, folder)
+    stop, samples, counts, started = threading.Event(), [], collections.Counter(), time.monotonic()
+    with ThreadPoolExecutor(len(drivers) + 3) as pool:
+        jobs = [pool.submit(driver.run, stop) for driver in drivers]
+        jobs += [pool.submit(certificates.run, server, stop), pool.submit(observe, server, samples, stop),
+                 pool.submit(idle, server, counts, stop)]
+        try:
+            wait(jobs, minutes * 60, FIRST_EXCEPTION)
+        finally:
+            stop.set()
+    print(f"{time.monotonic() - started:9.0f} seconds")
+    for name, count in sorted(sum((each.counts for each in [*drivers, certificates]), counts).items()):
+        print(f"{count:9} {name}")
+    faults = ["".join(traceback.format_exception(job.exception())) for job in jobs if job.exception()]
+    if status := server.stop():
+        faults.append(f"bootgate exited {status}")
+    return faults + growth(samples)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="tests/soak/run", description=__doc__)
+    parser.add_argument("minutes", nargs="?", type=float, default=10)
+    minutes = parser.parse_args().minutes
+    folder = Path(tempfile.mkdtemp(prefix="bootgate-soak-"))
+    with contextlib.ExitStack() as stack:
+        faults = soak(stack, folder, minutes)
+    if faults:
+        sys.exit("\n".join([*faults, f"FAILED; the logs are in {folder}"]))
+    shutil.rmtree(folder)
+    print("passed: no wrong answer, no crash, no growth")
+
+
+if __name__ == "__main__":
+    main()
