@@ -31,22 +31,24 @@ struct secret_facts {
 struct secret {
     struct secret_facts facts;
     atomic_uint holders;
-    unsigned groups_size;
-    unsigned description_size;
-    unsigned findings_size;
-    char text[]; /* groups, description and findings */
+    struct secret_text *text; /* groups, description and findings */
 };
 
 /* The caller holds the result. NULL when memory has run out. */
 MUST_CHECK struct secret *secret_create(const struct secret_facts *facts, struct span groups,
                                         struct span description, struct span findings);
+
+/* Tokens from one tool say the same things, so one copy can serve. Call before anyone else holds the record.
+ */
+void secret_share_text(struct secret *secret, const struct secret *other);
+
 struct secret *secret_hold(struct secret *secret);
 void secret_release(struct secret *secret); /* takes NULL */
 
 struct span secret_groups(const struct secret *secret); /* the extra ones: valid, sorted, comma-separated */
 struct span secret_description(const struct secret *secret); /* printable */
 struct span secret_packed_findings(const struct secret *secret);
-size_t secret_size(const struct secret *secret);
+size_t secret_size(const struct secret *secret); /* as if it shared nothing */
 bool secret_expired(const struct secret *secret, struct instant now);
 
 /* Whether one token would open both. */

@@ -64,6 +64,8 @@ static struct secret *inspect(struct intake *intake, const struct secret_object 
 bool intake_add(struct intake *intake, const struct secret_object *object, struct problem *problem)
 {
     struct secret *secret = inspect(intake, object, problem);
+    if (secret && intake->store.count > 0)
+        secret_share_text(secret, intake->store.entries[intake->store.count - 1].secret);
     bool ok = secret && (secret->facts.id == 0 || store_append(&intake->store, secret, problem));
     secret_release(secret);
     return ok;

@@ -1,8 +1,15 @@
-/* Checks PEM files before they are put to use, so that a half-written one never replaces a good one. */
+/* Reads PEM strictly, so that a half-written one never replaces a good one. */
 #pragma once
 
 #include "auth/text/instant.h"
 #include "auth/text/problem.h"
+
+#include <openssl/x509.h>
+
+/* Each gives the caller what it read, or NULL. The leaf is the first certificate. */
+MUST_CHECK STACK_OF(X509) * pem_read_certificates(struct span pem, struct problem *problem);
+MUST_CHECK X509 *pem_read_leaf(struct span pem, struct problem *problem);
+MUST_CHECK EVP_PKEY *pem_read_key(struct span pem, struct problem *problem);
 
 struct expiry {
     struct instant earliest;

@@ -2,6 +2,7 @@
 
 #include "cache/files/file_set.h"
 #include "cache/files/pem.h"
+#include "cache/kube/client_pair.h"
 
 #include <arpa/inet.h>
 #include <openssl/crypto.h>
@@ -219,21 +220,16 @@ bool endpoint_equal(const struct endpoint *a, const struct endpoint *b)
            same(&a->certificate, &b->certificate) && same(&a->key, &b->key) && same(&a->token, &b->token);
 }
 
-static bool set_blob(CURL *easy, CURLoption option, const struct buffer *pem)
-{
-    struct curl_blob blob = {pem->data, pem->size, CURL_BLOB_NOCOPY};
-    return pem->size == 0 || curl_easy_setopt(easy, option, &blob) == CURLE_OK;
-}
-
 static bool configure_tls(const struct endpoint *endpoint, CURL *easy)
 {
+    struct curl_blob ca = {endpoint->ca.data, endpoint->ca.size, CURL_BLOB_NOCOPY};
     /* A CA blob alone would leave the system's roots trusted too. */
     if (endpoint->ca.size > 0 &&
-        (curl_easy_setopt(easy, CURLOPT_CAPATH, NULL) || curl_easy_setopt(easy, CURLOPT_CAINFO, NULL)))
+        (curl_easy_setopt(easy, CURLOPT_CAPATH, NULL) || curl_easy_setopt(easy, CURLOPT_CAINFO, NULL) ||
+         curl_easy_setopt(easy, CURLOPT_CAINFO_BLOB, &ca)))
         return false;
-    return set_blob(easy, CURLOPT_CAINFO_BLOB, &endpoint->ca) &&
-           set_blob(easy, CURLOPT_SSLCERT_BLOB, &endpoint->certificate) &&
-           set_blob(easy, CURLOPT_SSLKEY_BLOB, &endpoint->key) &&
+    return (endpoint->certificate.size == 0 || client_pair_offer(easy, endpoint)) &&
+           !curl_easy_setopt(easy, CURLOPT_SSL_CIPHER_LIST, "ECDHE+AESGCM:ECDHE+CHACHA20") &&
            !curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) &&
            !curl_easy_setopt(easy, CURLOPT_SSL_SESSIONID_CACHE, 0L);
 }

@@ -1,5 +1,8 @@
 #include "cache/kube/feed.h"
 
+#include <string.h>
+
+#define HEAD_LIMIT (1 * KIB)
 #define PARSE_BUDGET (128 * MIB)
 #define VERSION_LIMIT (1 * KIB)
 #define CONTINUE_LIMIT (16 * KIB)
@@ -81,21 +84,56 @@ static bool read_page(struct feed *feed, const struct document *document, struct
         if (!feed->sink->list_item(feed->context, &item, problem))
             return false;
     }
-    /* The first page's version: should later pages be newer, the watch repeats changes rather than miss them.
-     */
+    /* The first page's version: if later pages are newer, the watch repeats changes rather than miss any. */
     return (feed->next_page.size > 0 || keep_version(feed, list, problem)) &&
            keep_text(&feed->next_page, json_span(next), problem);
 }
 
-bool feed_page_end(struct feed *feed, struct problem *problem)
+static bool parse_and_read_page(struct feed *feed, struct span page, struct problem *problem)
 {
     struct document document;
-    bool parsed = document_parse_json(&document, buffer_span(&feed->pending), PARSE_BUDGET, problem);
+    bool parsed = document_parse_json(&document, page, PARSE_BUDGET, problem);
     feed->page_too_large = !parsed && problem->too_large;
-    buffer_free(&feed->pending);
     bool ok = parsed && read_page(feed, &document, problem);
     document_free(&document);
-    return ok && (feed->next_page.size > 0 || feed->sink->list_finish(feed->context, problem));
+    return ok;
+}
+
+/* Where the page is a whole list that ends with its items: reads what comes before them, as a list with none,
+ * and fingerprints the rest. That the head can be closed so proves that it was cut at the top level. */
+static bool read_head_alone(struct feed *feed, struct span page, struct fingerprint *items)
+{
+    struct span key = SPAN("\"items\":[");
+    const char *found =
+        memmem(page.data, page.size < HEAD_LIMIT ? page.size : HEAD_LIMIT, key.data, key.size);
+    if (!found || feed->next_page.size > 0 || !feed->sink->list_unchanged)
+        return false;
+    size_t size = (size_t)(found - page.data) + key.size;
+    char head[HEAD_LIMIT + sizeof "]}"];
+    memcpy(mempcpy(head, page.data, size), "]}", sizeof "]}");
+    struct problem problem; /* the whole page is read next, and that reports it */
+    bool is_whole =
+        parse_and_read_page(feed, (struct span){head, size + 2}, &problem) && feed->next_page.size == 0;
+    buffer_free(&feed->next_page);
+    return is_whole && fingerprint_of((struct span){page.data + size, page.size - size}, items);
+}
+
+/* Most planned relists find nothing new, and parsing them would be most of an idle fleet's CPU. */
+bool feed_page_end(struct feed *feed, struct problem *problem)
+{
+    struct span page = buffer_span(&feed->pending);
+    struct fingerprint items = {0};
+    bool has_fingerprint = read_head_alone(feed, page, &items);
+    bool ok = has_fingerprint && feed->holds_items && fingerprint_equal(&items, &feed->items);
+    if (ok)
+        feed->sink->list_unchanged(feed->context);
+    else
+        ok = parse_and_read_page(feed, page, problem) &&
+             (feed->next_page.size > 0 || feed->sink->list_finish(feed->context, problem));
+    feed->holds_items = ok && has_fingerprint;
+    feed->items = items;
+    buffer_free(&feed->pending);
+    return ok;
 }
 
 static bool apply_event(struct feed *feed, const struct document *document, struct problem *problem)
@@ -112,6 +150,7 @@ static bool apply_event(struct feed *feed, const struct document *document, stru
         return keep_version(feed, object.json, problem);
     if (object_metadata(object.json, "name").size == 0)
         return problem_set(problem, "an event names no Secret");
+    feed->holds_items = false;
     if (span_is(type, "DELETED"))
         feed->sink->remove(feed->context, &object);
     else if (!span_is(type, "ADDED") && !span_is(type, "MODIFIED"))

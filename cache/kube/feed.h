@@ -3,6 +3,7 @@
 #pragma once
 
 #include "auth/secret/object.h"
+#include "cache/fingerprint.h"
 
 #define FEED_PAGE_LIMIT (32 * MIB)
 #define FEED_EVENT_LIMIT (16 * MIB)
@@ -16,6 +17,8 @@ struct sink {
     /* The objects of these two have a name. */
     bool (*update)(void *context, const struct secret_object *object, struct problem *problem);
     void (*remove)(void *context, const struct secret_object *object);
+    /* Optional: called in place of a list whose items are, byte for byte, those that the sink already has. */
+    void (*list_unchanged)(void *context);
 };
 
 struct feed {
@@ -25,6 +28,8 @@ struct feed {
     struct buffer version;   /* to watch from */
     struct buffer next_page; /* empty unless a list is under way */
     bool page_too_large;     /* a shorter page might fit */
+    bool holds_items;        /* the sink has just one page's items, and no event has come since */
+    struct fingerprint items;
 };
 
 struct feed feed_for(const struct sink *sink, void *context);

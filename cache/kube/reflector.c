@@ -43,6 +43,11 @@ static int64_t bound_of(const struct reflector *reflector)
     return clamp(reflector->options.health->max_staleness, 0, 30 * SECOND);
 }
 
+static int64_t contact_age(const struct reflector *reflector)
+{
+    return health_report(reflector->options.health, clock_monotonic()).contact_age;
+}
+
 void url_append_escaped(struct buffer *url, struct span text)
 {
     char *escaped = curl_easy_escape(NULL, text.data, (int)text.size);
@@ -129,7 +134,10 @@ static void start_list(struct reflector *reflector)
 static void start_watch(struct reflector *reflector)
 {
     int64_t bound = bound_of(reflector);
-    int64_t seconds = clamp(clock_jitter(bound * 4 / 15, bound * 13 / 30) / SECOND, 1, INT64_MAX);
+    /* A long list has used up some of the bound already. */
+    int64_t left = clamp(reflector->options.health->max_staleness - contact_age(reflector), 0, bound);
+    int64_t seconds = clamp(clock_jitter(left * 13 / 30, left * 8 / 15) / SECOND, 1,
+                            clamp(bound / 2 / SECOND, 1, INT64_MAX));
     reflector->watching = true;
     reflector->started = clock_monotonic();
     reflector->watch_time = seconds * SECOND;
@@ -189,9 +197,8 @@ static void end_watch(struct reflector *reflector, const struct problem *fault)
     if (!hasty)
         reflector->failures = 0;
     /* An early end proves no contact, and may come from a server that is going away. A list settles both. */
-    bool in_doubt = !ran_full_time &&
-                    (channel_told_to_close(reflector->channel) ||
-                     health_report(reflector->options.health, now).contact_age > bound_of(reflector) / 4);
+    bool in_doubt = !ran_full_time && (channel_told_to_close(reflector->channel) ||
+                                       contact_age(reflector) > bound_of(reflector) / 4);
     if (in_doubt || now >= reflector->relist_at)
         start_list(reflector);
     else

@@ -8,7 +8,6 @@
 #include "cache/sources/preset.h"
 #include "cache/sources/sources.h"
 
-#include <openssl/evp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <uthash.h>
@@ -16,10 +15,6 @@
 
 #define COLLECTION_LIMIT (64 * KIB)
 #define TIME_SLICE (2 * MILLISECOND)
-
-struct fingerprint {
-    unsigned char bytes[32];
-};
 
 struct tenant {
     UT_hash_handle hh;
@@ -145,11 +140,6 @@ static struct tenant *add_tenant(struct discovery *discovery, const char *name, 
     return tenant;
 }
 
-static bool fingerprint_of(struct span text, struct fingerprint *out)
-{
-    return EVP_Digest(text.data, text.size, out->bytes, NULL, EVP_sha256(), NULL) == 1;
-}
-
 static bool note_kubeconfig(struct discovery *discovery, struct tenant *tenant,
                             const struct secret_object *object)
 {
@@ -160,8 +150,8 @@ static bool note_kubeconfig(struct discovery *discovery, struct tenant *tenant,
     struct fingerprint seen;
     bool ok = (readable || !fault.no_memory) &&
               fingerprint_of(readable ? buffer_span(&kubeconfig) : span_of(fault.text), &seen);
-    bool changed = ok && (tenant->is_new || !tenant->member.claim.cluster ||
-                          memcmp(&seen, &tenant->seen, sizeof seen) != 0);
+    bool changed =
+        ok && (tenant->is_new || !tenant->member.claim.cluster || !fingerprint_equal(&seen, &tenant->seen));
     struct problem *kept_fault = changed && !readable ? malloc(sizeof fault) : NULL;
     if (!changed || (!readable && !kept_fault)) {
         buffer_free(&kubeconfig);
@@ -208,7 +198,7 @@ static bool note_secret(void *context, const struct secret_object *object, struc
     if (!fingerprint_of(object_metadata(object->json, "uid"), &uid) ||
         (!tenant && !(tenant = add_tenant(discovery, name.text, uid))))
         return problem_no_memory(problem);
-    tenant->is_new = tenant->is_new || tenant->is_gone || memcmp(&uid, &tenant->uid, sizeof uid) != 0;
+    tenant->is_new = tenant->is_new || tenant->is_gone || !fingerprint_equal(&uid, &tenant->uid);
     tenant->is_gone = false;
     tenant->uid = uid;
     tenant->listed = true;
@@ -290,7 +280,7 @@ static struct buffer collection_of(const struct discovery_options *options)
 bool source_add_discovery(struct fleet *fleet, const struct discovery_options *options,
                           struct problem *problem)
 {
-    static const struct sink sink = {list_reset, note_secret, list_finish, note_secret, note_deletion};
+    static const struct sink sink = {list_reset, note_secret, list_finish, note_secret, note_deletion, NULL};
     static const struct follower_type type = {"kubeconfig", load, apply, kubeconfig_file_discard,
                                               NULL,         NULL, stop,  release};
     struct discovery *discovery = malloc(sizeof *discovery);

@@ -34,7 +34,12 @@ static void remove_secret(void *intake, const struct secret_object *object)
     cluster_delete(((struct intake *)intake)->cluster, secret_object_id(object));
 }
 
-const struct sink token_sink = {list_reset, list_item, list_finish, update, remove_secret};
+static void list_unchanged(void *intake)
+{
+    ((struct intake *)intake)->cluster->relists++;
+}
+
+const struct sink token_sink = {list_reset, list_item, list_finish, update, remove_secret, list_unchanged};
 
 static void stop(struct claim *claim)
 {

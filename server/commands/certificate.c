@@ -1,16 +1,6 @@
 #include "server/commands/certificate.h"
 
 #include <arpa/inet.h>
-#include <openssl/pem.h>
-
-X509 *certificate_parse(struct span pem)
-{
-    BIO *input = BIO_new_mem_buf(pem.data, (int)pem.size);
-    /* The empty passphrase keeps OpenSSL from asking the terminal. */
-    X509 *certificate = input ? PEM_read_bio_X509(input, NULL, NULL, "") : NULL;
-    BIO_free(input);
-    return certificate;
-}
 
 static bool visit_name(const GENERAL_NAME *name, name_visitor *visit, void *context, struct problem *problem)
 {

@@ -1,12 +1,9 @@
 /* Looks inside certificates, for init and doctor. */
 #pragma once
 
-#include "auth/text/problem.h"
+#include "cache/files/pem.h"
 
 #include <openssl/x509v3.h>
-
-/* The first certificate of some PEM text, for the caller to X509_free, or NULL. */
-MUST_CHECK X509 *certificate_parse(struct span pem);
 
 /* Visits each DNS name, IP address and URI among the alternative names, as text, until a visit returns false.
  * type is GEN_DNS, GEN_IPADD or GEN_URI. */

@@ -1,15 +1,12 @@
 #include "server/tls/deny_list.h"
 
+#include "cache/fingerprint.h"
+
 #include <openssl/ec.h>
 #include <openssl/err.h>
-#include <openssl/sha.h>
 #include <openssl/x509.h>
 #include <stdlib.h>
 #include <string.h>
-
-struct fingerprint {
-    unsigned char bytes[SHA256_DIGEST_LENGTH];
-};
 
 struct deny_list {
     size_t count;
@@ -68,7 +65,7 @@ const struct setting_type deny_list_type = {"deny-callers", parse_list, free};
 static bool names_encoding(const struct deny_list *list, const unsigned char *der, size_t size)
 {
     struct fingerprint fingerprint;
-    return !SHA256(der, size, fingerprint.bytes) ||
+    return !fingerprint_of((struct span){(const char *)der, size}, &fingerprint) ||
            bsearch(&fingerprint, list->sorted, list->count, sizeof fingerprint, compare_fingerprints);
 }
 

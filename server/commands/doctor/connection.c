@@ -34,7 +34,7 @@ static void report_wrong_name(struct report *report, const char *check, const ch
 {
     struct problem problem;
     struct buffer hosts = buffer_with_limit(NAMES_LIMIT);
-    X509 *certificate = certificate_parse(served_certificate(client));
+    X509 *certificate = pem_read_leaf(served_certificate(client), &problem);
     bool known =
         certificate && certificate_each_name(certificate, list_host, &hosts, &problem) && hosts.size > 0;
     report_trouble(report, GRADE_FAIL, check, remedy,

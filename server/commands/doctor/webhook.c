@@ -71,7 +71,7 @@ static void check_identity(struct report *report, const struct endpoint *endpoin
 {
     struct problem problem;
     struct identities found = {0};
-    X509 *certificate = certificate_parse(buffer_span(&endpoint->certificate));
+    X509 *certificate = pem_read_leaf(buffer_span(&endpoint->certificate), &problem);
     bool has_one = certificate && certificate_each_name(certificate, note_identity, &found, &problem) &&
                    found.count == 1;
     struct span name = span_of(found.last);

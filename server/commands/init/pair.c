@@ -145,15 +145,9 @@ bool pair_issue_client(struct pair *out, const struct pair *authority, const cha
 bool pair_decode(struct pair *out, struct span certificate, struct span key, struct problem *problem)
 {
     *out = (struct pair){0};
-    struct expiry expiry;
-    if (!pem_check_certificates(certificate, &expiry, problem) ||
-        (key.size > 0 && !pem_check_key(certificate, key, problem)))
-        return false;
-    out->certificate = certificate_parse(certificate);
-    BIO *input = key.size > 0 ? BIO_new_mem_buf(key.data, (int)key.size) : NULL;
-    out->key = input ? PEM_read_bio_PrivateKey(input, NULL, NULL, "") : NULL;
-    BIO_free(input);
-    return (out->certificate && (out->key || key.size == 0)) || problem_no_memory(problem);
+    return (out->certificate = pem_read_leaf(certificate, problem)) &&
+           (key.size == 0 ||
+            (pem_check_key(certificate, key, problem) && (out->key = pem_read_key(key, problem))));
 }
 
 /* Frees the output. */

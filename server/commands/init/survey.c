@@ -82,7 +82,7 @@ static bool read_certified_hosts(const struct plan *plan, struct hosts *out, str
     struct path path = path_format("%s/server.crt", plan->folder.path);
     struct buffer pem = buffer_with_limit(CONFIGURATION_FILE_LIMIT);
     bool ok = file_read(NULL, path.text, &pem, problem);
-    X509 *certificate = ok ? certificate_parse(buffer_span(&pem)) : NULL;
+    X509 *certificate = ok ? pem_read_leaf(buffer_span(&pem), problem) : NULL;
     if (ok && !certificate)
         ok = problem_set(problem, "%s is not a certificate; delete it and server.key, and give --host",
                          path.text);
