@@ -3,6 +3,8 @@ if(BOOTGATE_FUZZ)
   return()
 endif()
 
+add_subdirectory(bench)
+
 pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check>=0.15)
 # Linked statically, so that --wrap reaches its allocations too.
 find_library(YAML_ARCHIVE libyaml.a HINTS ${YAML_LIBRARY_DIRS} REQUIRED)

@@ -53,9 +53,17 @@ void fuzz_one(struct span input)
 {
     struct review review;
     struct problem problem = {0};
-    if (review_decode(&review, input, &problem))
+    bool decoded = review_decode(&review, input, &problem);
+    if (decoded)
         check_decoded(&review, input);
     else
         require_explained(&problem, input);
+
+    /* The envelope is that of an earlier input, as on a connection. */
+    static struct envelope envelope;
+    struct review next;
+    REQUIRE(review_decode_next(&next, input, &envelope, &problem) == decoded);
+    REQUIRE(!decoded || (next.api_version == review.api_version && span_equal(next.token, review.token)));
+    review_free(&next);
     review_free(&review);
 }

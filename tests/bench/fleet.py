@@ -1,0 +1,128 @@
+"""Memory, idle CPU and latency while watching clusters. The API server is scripted, for scale."""
+import json
+import queue
+import resource
+import statistics
+import threading
+import time
+
+from harness.objects import inline, numbered_token
+from harness.scripted import ScriptedApi
+from rig import cpu_seconds, resident_mib, stored_secret, timed
+
+PAGE = 500
+
+
+class CannedCluster:
+    """Serves pages made beforehand, so that the scripted server takes little CPU from the load."""
+
+    def __init__(self, pages):
+        self.pages, self.events, self.lists = pages, queue.SimpleQueue(), 0
+        self.relisting = False
+
+    def serve(self, exchange):
+        if not exchange.is_watch:
+            page = int(exchange.query.get("continue", 0))
+            self.lists += page == len(self.pages) - 1
+            return exchange.reply(200, self.pages[page])
+        if self.relisting:
+            # An early end that closes the connection: bootgate lists again, and stays live.
+            exchange.reply(200, json.dumps({"type": "ADDED", "object": stored_secret(0)}).encode() + b"\n",
+                           {"Connection": "close"})
+            exchange.close()
+        exchange.begin()
+        deadline = exchange.time + int(exchange.query["timeoutSeconds"])
+        try:
+            while event := self.events.get(timeout=max(0, deadline - time.monotonic())):
+                self.sent_at = time.monotonic()
+                exchange.event(*event)
+        except queue.Empty:
+            pass
+        exchange.end()
+
+
+def pages_of(tokens):
+    def page(first):
+        more = {"continue": str(first // PAGE + 1)} if first + PAGE < tokens else {}
+        items = [stored_secret(number) for number in range(first, min(first + PAGE, tokens))]
+        return json.dumps({"kind": "SecretList", "apiVersion": "v1", "metadata": {"resourceVersion": "1", **more},
+                           "items": items}, separators=(",", ":")).encode()
+    return [page(first) for first in range(0, tokens, PAGE)]
+
+
+def scripted_fleet(rig, clusters, tokens):
+    """Each cluster has a client certificate of its own. The first is named default."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
+    threading.stack_size(256 * 1024)
+    api, pages = ScriptedApi(rig.folder / f"fleet-{time.monotonic_ns()}"), pages_of(tokens)
+    for name in ["default", *(f"c{number}" for number in range(1, clusters))]:
+        api.clusters[name] = CannedCluster(pages)
+        api.kubeconfig(name, user=inline(api.ca.client(name)))
+    return api
+
+
+def await_live(server, clusters):
+    server.until(lambda: server.stderr().count('"state":"live"') >= clusters, 600, "every cluster", 0.05)
+
+
+def watch_fleet(rig, clusters, idle_seconds):
+    with scripted_fleet(rig, clusters, 100) as api:
+        start = time.monotonic()
+        with rig.bootgate("--kubeconfig-dir", api.kubeconfigs, ready=False) as server:
+            await_live(server, clusters)
+            sync, cpu = time.monotonic() - start, cpu_seconds(server)
+            time.sleep(idle_seconds)
+            idle = (cpu_seconds(server) - cpu) / idle_seconds
+            assert server.review(numbered_token(99)).answer == "grant"
+            faults = len(server.events("cluster-state", level="error"))
+            return {"sync": sync, "idle": idle, "memory": resident_mib(server), "faults": faults}
+
+
+def fleet(rig):
+    """The 1,000 idle for four minutes, so that each cluster's planned relist is counted."""
+    one, usual, large = watch_fleet(rig, 1, 15), watch_fleet(rig, 1000, 240), watch_fleet(rig, 10_000, 40)
+    yield "Memory, 1 cluster of 100 tokens", f"{one['memory']:.1f} MiB", "12 MiB", one["memory"] / 12, 1
+    yield "Memory, 1,000 clusters of 100", f"{usual['memory']:.1f} MiB", "105 MiB", usual["memory"] / 105, 1
+    yield "Idle CPU, 1,000 clusters", f"{usual['idle']:.2%} of a core", "3%", usual["idle"] / 0.03, 1
+    yield ("Memory, 10,000 clusters", f"{large['memory']:.0f} MiB", f"1,000: {usual['memory']:.1f} MiB",
+           large["memory"] / usual["memory"], 11)
+    yield ("Time to sync 10,000 clusters", f"{large['sync']:.1f} s", f"1,000: {usual['sync']:.1f} s",
+           large["sync"] / usual["sync"], 11)
+    yield "Clusters that left `live`, of 10,000", str(large["faults"]), "none", large["faults"], 0
+
+
+def relist(rig):
+    with scripted_fleet(rig, 1, 100_000) as api, rig.bootgate("--kubeconfig-dir", api.kubeconfigs) as server:
+        cluster = api.clusters["default"]
+        await_live(server, 1)
+        rate = rig.load(server, tokens=100_000)["replies"] // rig.seconds // 2
+
+        def p99(relisting):
+            lists, cluster.relisting = cluster.lists, relisting
+            if relisting:
+                cluster.events.put(None)
+            latency = rig.load(server, tokens=100_000, rate=rate, seconds=6)["p99"]
+            during, cluster.relisting = cluster.lists, False
+            if relisting:
+                server.until(lambda: cluster.lists > max(lists, during - 1), 60, "the relist's end")
+                time.sleep(3)
+            return latency
+
+        result = rig.alternate({"quiet": lambda: p99(False), "busy": lambda: p99(True)})
+    yield (f"p99 at half load ({rate:,}/s) while 100,000 tokens relist", f"{result['busy'] * 1e6:.0f} µs",
+           f"quiet: {result['quiet'] * 1e6:.0f} µs", result["busy"] / result["quiet"], 2)
+
+
+def events(rig):
+    """From the scripted server's write to the first reply that shows it, so the client's time is in it too."""
+    with scripted_fleet(rig, 1000, 100) as api, rig.bootgate("--kubeconfig-dir", api.kubeconfigs) as server:
+        await_live(server, 1000)
+        cluster, delays = api.clusters["default"], []
+        for number in range(2000):
+            kind, wanted = ("DELETED", "skip") if number % 2 else ("ADDED", "grant")
+            cluster.events.put((kind, stored_secret(1000 + number // 2)))
+            assert timed(lambda: server.until(
+                lambda: server.review(numbered_token(1000 + number // 2)).answer == wanted, 5, kind, 0)) < 5
+            delays.append(time.monotonic() - cluster.sent_at)
+    p99 = statistics.quantiles(delays, n=100)[-1]
+    yield "p99 from a watch event to the changed answer", f"{p99 * 1e3:.2f} ms", "5 ms", p99 / 0.005, 1
