@@ -114,7 +114,8 @@ def live_through(gate, name, cluster, strike, heal):
     assert gate.review(OTHER, name).verdict == GRANT
     strike()
     struck = time.monotonic()
-    gate.await_review(MISSING, name, "failure", timeout=BOUND)
+    # Even a silent fault is known before the bound passes.
+    assert gate.await_review(MISSING, name, "failure", timeout=BOUND).verdict == INTERRUPTED
     cluster.delete(secret_name(OTHER))
     cluster.put(token_secret(FRESH))
     while (age := time.monotonic() - struck) < BOUND + 1:
