@@ -5,7 +5,6 @@
 #include "cache/kube/libcurl.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     RECEIVE_BUFFER = 1024 /* each open watch keeps one */
@@ -22,7 +21,6 @@ struct channel {
     bool stopped;
     bool accepted;
     bool same_connection;
-    bool told_to_close;
     char curl_error[CURL_ERROR_SIZE];
 };
 
@@ -62,11 +60,6 @@ static size_t on_header(char *data, size_t size, size_t count, void *context)
 {
     struct channel *channel = context;
     struct span line = span_trim((struct span){data, size * count});
-    static const char closing[] = "connection: close";
-    if ((line.size == sizeof closing - 1 && strncasecmp(line.data, closing, line.size) == 0) ||
-        span_take_prefix(&line, "HTTP/1.0"))
-        channel->told_to_close = true;
-
     long status = 0;
     (void)curl_easy_getinfo(channel->transfer.easy, CURLINFO_RESPONSE_CODE, &status);
     if (line.size > 0 || status < 200 || channel->accepted)
@@ -163,7 +156,7 @@ void channel_close(struct channel *channel)
 
 bool channel_get(struct channel *channel, const char *url, int64_t timeout, bool same_connection)
 {
-    channel->stopped = channel->accepted = channel->told_to_close = false;
+    channel->stopped = channel->accepted = false;
     channel->same_connection = same_connection;
     return !curl_easy_setopt(channel->transfer.easy, CURLOPT_URL, url) &&
            !curl_easy_setopt(channel->transfer.easy, CURLOPT_TIMEOUT_MS, (long)(timeout / MILLISECOND)) &&
@@ -180,7 +173,7 @@ int64_t channel_retry_after(const struct channel *channel)
     return (seconds < 0 ? 0 : seconds > LONGEST_SECONDS ? LONGEST_SECONDS : seconds) * SECOND;
 }
 
-bool channel_told_to_close(const struct channel *channel)
+bool channel_is_connected(const struct channel *channel)
 {
-    return channel->told_to_close;
+    return channel->transfer.left_open;
 }

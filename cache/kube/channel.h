@@ -26,4 +26,4 @@ MUST_CHECK bool channel_get(struct channel *channel, const char *url, int64_t ti
 
 /* About the last reply. */
 int64_t channel_retry_after(const struct channel *channel);
-bool channel_told_to_close(const struct channel *channel);
+bool channel_is_connected(const struct channel *channel);

@@ -147,7 +147,7 @@ static void start_watch(struct reflector *reflector)
         &url, "&watch=true&allowWatchBookmarks=true&timeoutSeconds=%" PRId64 "&resourceVersion=", seconds);
     url_append_escaped(&url, buffer_span(&reflector->feed.version));
     send_request(reflector, &url, reflector->watch_time + clamp(bound / 6, 800 * MILLISECOND, INT64_MAX),
-                 !channel_told_to_close(reflector->channel));
+                 channel_is_connected(reflector->channel));
 }
 
 static void end_page(struct reflector *reflector, const struct problem *fault)
@@ -197,7 +197,7 @@ static void end_watch(struct reflector *reflector, const struct problem *fault)
     if (!hasty)
         reflector->failures = 0;
     /* An early end proves no contact, and may come from a server that is going away. A list settles both. */
-    bool in_doubt = !ran_full_time && (channel_told_to_close(reflector->channel) ||
+    bool in_doubt = !ran_full_time && (!channel_is_connected(reflector->channel) ||
                                        contact_age(reflector) > bound_of(reflector) / 4);
     if (in_doubt || now >= reflector->relist_at)
         start_list(reflector);

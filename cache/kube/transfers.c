@@ -17,6 +17,9 @@ static void act(struct transfers *transfers, curl_socket_t socket, int events)
         CURLcode result = message->data.result;
         (void)curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &owner);
         struct transfer *transfer = (struct transfer *)owner;
+        curl_socket_t kept = CURL_SOCKET_BAD;
+        (void)curl_easy_getinfo(transfer->easy, CURLINFO_ACTIVESOCKET, &kept);
+        transfer->left_open = kept != CURL_SOCKET_BAD;
         transfer_cancel(transfers, transfer);
         transfer->done(transfer, result);
     }

@@ -16,6 +16,7 @@ struct transfer {
     /* Called once for each start, outside any libcurl callback, so it may start another. */
     void (*done)(struct transfer *transfer, CURLcode result);
     bool running;
+    bool left_open; /* its connection, when it was done */
 };
 
 MUST_CHECK bool transfers_start(struct transfers *transfers, uv_loop_t *loop);
