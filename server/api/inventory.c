@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+#define PAGE_BYTES (1 * MIB)
 enum {
     PAGE_SIZE = 1000
 };
@@ -158,6 +159,15 @@ static void send_survey(const struct api *api, struct exchange *exchange, struct
     send_json(exchange, reply, whole);
 }
 
+/* A token may have a megabyte of groups, so a page ends by size too. */
+static size_t page_length(const struct survey *survey, size_t limit)
+{
+    size_t length = 0;
+    for (size_t bytes = 0; length < survey->count && length < limit && bytes < PAGE_BYTES; length++)
+        bytes += secret_size(survey->secrets[length]);
+    return length;
+}
+
 void route_tokens(struct api *api, struct exchange *exchange)
 {
     struct paging paging;
@@ -173,13 +183,14 @@ void route_tokens(struct api *api, struct exchange *exchange)
         return;
     json_t *reply = json_pack("{s[]}", "items");
     bool whole = true;
-    for (size_t i = 0; whole && i < survey.count && i < paging.limit; i++)
+    size_t length = page_length(&survey, paging.limit);
+    for (size_t i = 0; whole && i < length; i++)
         whole = json_array_append_new(json_object_get(reply, "items"),
                                       report_on(&survey, survey.secrets[i]->facts.id, i)) == 0;
-    if (whole && survey.count > paging.limit)
-        whole = json_object_set_new(
-                    reply, "continue",
-                    json_string(token_id_format(survey.secrets[paging.limit - 1]->facts.id).text)) == 0;
+    if (whole && survey.count > length)
+        whole =
+            json_object_set_new(reply, "continue",
+                                json_string(token_id_format(survey.secrets[length - 1]->facts.id).text)) == 0;
     send_survey(api, exchange, &survey, reply, whole);
 }
 

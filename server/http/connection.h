@@ -34,7 +34,8 @@ struct connection {
     struct envelope envelope;
     struct errand errand;
     size_t received;
-    size_t charged; /* to the listener's large bodies */
+    size_t charged;
+    atomic_size_t *account; /* the listener's count of large requests, or of large replies */
 
     struct connection *prev, *next;
     struct connection *next_starved;

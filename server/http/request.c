@@ -25,7 +25,7 @@ static void drop_body(struct connection *connection)
 {
     buffer_free(&connection->exchange.body);
     if (connection->charged > 0)
-        connection->worker->listener->large_body_bytes -= connection->charged;
+        *connection->account -= connection->charged;
     connection->charged = 0;
 }
 
@@ -105,14 +105,14 @@ static void read_head(struct connection *connection, const char *method, const c
 }
 
 /* Small bodies are never charged, so a flood of large foreign tokens can't lock a node out. */
-static bool charge(struct connection *connection)
+static bool charge(struct connection *connection, atomic_size_t *account, size_t size)
 {
-    if (connection->received <= SMALL_BODY)
+    if (size <= SMALL_BODY)
         return true;
-    size_t more = connection->received - connection->charged;
-    connection->charged += more;
-    return atomic_fetch_add(&connection->worker->listener->large_body_bytes, more) + more <=
-           LARGE_BODIES_LIMIT;
+    size_t more = size - connection->charged;
+    connection->account = account;
+    connection->charged = size;
+    return atomic_fetch_add(account, more) + more <= LARGE_BODIES_LIMIT;
 }
 
 /* No reply can go out in mid-upload, so after a refusal the rest is read and thrown away. */
@@ -124,7 +124,8 @@ static void read_body(struct connection *connection, struct span piece)
         return;
     if (connection->received > REVIEW_BODY_LIMIT)
         refuse_large_body(exchange);
-    else if (exchange->wants_body && !charge(connection))
+    else if (exchange->wants_body &&
+             !charge(connection, &connection->worker->listener->large_request_bytes, connection->received))
         exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
                         "large request bodies are over their limit of 64 MiB; try again");
     else if (exchange->wants_body)
@@ -149,6 +150,12 @@ static enum MHD_Result send_reply(struct connection *connection)
         exchange_refuse_no_memory(exchange);
     connection->phase = PHASE_REPLIED;
     drop_body(connection);
+    /* A reply is held until its caller has read it. */
+    if (!charge(connection, &connection->worker->listener->large_reply_bytes, reply->body.size)) {
+        drop_body(connection);
+        exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
+                        "large replies are over their limit of 64 MiB; try again");
+    }
     struct MHD_Response *response =
         buffer_ok(&reply->body)
             ? MHD_create_response_from_buffer(reply->body.size, reply->body.data, MHD_RESPMEM_PERSISTENT)
