@@ -1,5 +1,6 @@
-/* Preloaded in place of getaddrinfo. Every name is 127.0.0.1, so no resolver is ever asked. A lookup of a name
- * that starts with "slow." hangs for as long as the file $SLOW_RESOLVER_HOLD exists, up to two minutes. */
+/* Preloaded in place of getaddrinfo. Every name is 127.0.0.1, so no resolver is ever asked. A lookup of a
+ * name that starts with "slow." hangs for as long as the file $SLOW_RESOLVER_HOLD exists, up to two minutes.
+ */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -9,7 +10,10 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { POLL_MICROSECONDS = 50000, MAX_POLLS = 2400 };
+enum {
+    POLL_MICROSECONDS = 50000,
+    MAX_POLLS = 2400
+};
 
 typedef int resolver(const char *, const char *, const struct addrinfo *, struct addrinfo **);
 
