@@ -1,6 +1,7 @@
 #include "auth/document/document.h"
 
 #include "auth/document/parsers.h"
+#include "auth/text/unicode.h"
 
 #define CONFIGURATION_BUDGET (64 * MIB)
 

@@ -3,8 +3,6 @@
 
 #include "auth/document/document.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 /* Clears *is_json where the first value is not JSON, so that nothing has been visited. */
 MUST_CHECK bool json_each(struct span text, size_t budget, document_visitor *visit, void *context,
                           bool *is_json, struct problem *problem);

@@ -9,6 +9,9 @@
 #include <yaml.h>
 
 #define ALIAS_ALLOWANCE (16 * MIB)
+#define NO_BREAK_SPACE "\xc2\xa0"
+#define RETYPE_SPACES "the file has no-break spaces, as if from a web page; retype them"
+#define QUOTE_A_STAR "quote a value that starts with *"
 #define NO_TAG_DIRECTIVES "%TAG directives are not supported"
 enum {
     DEEPEST = 100,
@@ -73,6 +76,24 @@ static int offer_text(void *context, unsigned char *out, size_t room, size_t *si
     return !has_tag_directives(&reader->parser);
 }
 
+/* For the common mistakes that libyaml's own words would not explain. */
+static const char *advice(const struct reader *reader)
+{
+    const yaml_parser_t *parser = &reader->parser;
+    if (parser->error == YAML_READER_ERROR)
+        return parser->problem_value == 0 ? "; save the file as UTF-8" : "";
+    if (span_is(span_of(parser->context), "while scanning an alias"))
+        return "; " QUOTE_A_STAR;
+    int next = parser->error == YAML_SCANNER_ERROR ? *parser->buffer.pointer : 0;
+    if (next == '\t')
+        return "; indent with spaces, not tabs";
+    if (next == '`')
+        return "; remove the Markdown backticks";
+    if (memmem(reader->text.data, reader->text.size, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+        return "; " RETYPE_SPACES;
+    return "";
+}
+
 /* libyaml's problems are fixed strings that never quote the input. */
 static bool report_syntax(struct reader *reader)
 {
@@ -84,9 +105,9 @@ static bool report_syntax(struct reader *reader)
         for (size_t i = 0; i < parser->problem_offset; i++)
             line += reader->text.data[i] == '\n';
     if (!parser->context)
-        return problem_at(reader->problem, line, "invalid YAML: %s", parser->problem);
-    return problem_at(reader->problem, line, "invalid YAML: %s, %s from line %zu", parser->problem,
-                      parser->context, parser->context_mark.line + 1);
+        return problem_at(reader->problem, line, "invalid YAML: %s%s", parser->problem, advice(reader));
+    return problem_at(reader->problem, line, "invalid YAML: %s, %s from line %zu%s", parser->problem,
+                      parser->context, parser->context_mark.line + 1, advice(reader));
 }
 
 static bool advance(struct reader *reader)
@@ -142,7 +163,7 @@ static json_t *read_alias(struct reader *reader, unsigned depth)
 {
     json_t *anchor = json_object_get(reader->anchors, (const char *)reader->event.data.alias.anchor);
     if (!anchor)
-        return refuse(reader, "an alias names no finished anchor");
+        return refuse(reader, "an alias names no finished anchor; " QUOTE_A_STAR);
     if (!reach(reader, depth + (unsigned)json_integer_value(json_array_get(anchor, 2))))
         return NULL;
     size_t weight = (size_t)json_integer_value(json_array_get(anchor, 1));
@@ -194,6 +215,10 @@ static json_t *read_key(struct reader *reader, unsigned depth)
     json_t *key = read_value(reader, depth + 1);
     if (key && (!json_is_string(key) || span_contains(json_span(key), '\0')))
         return refuse(reader, "a key is not plain text");
+    /* It would be a key of the outer mapping, and its own would seem empty. */
+    struct span name = json_span(key);
+    if (span_take_prefix(&name, NO_BREAK_SPACE))
+        return refuse(reader, RETYPE_SPACES);
     return key;
 }
 
@@ -205,7 +230,6 @@ static bool read_entry(struct reader *reader, json_t *object, json_t **written, 
     if (!key)
         return false;
     struct span name = json_span(key);
-    span_take_prefix(&name, BYTE_ORDER_MARK); /* files joined with cat keep theirs */
     if (json_object_get(*written ? *written : object, name.data))
         return refuse(reader, "a key is given twice");
     json_t *value = advance(reader) ? read_value(reader, depth + 1) : NULL;

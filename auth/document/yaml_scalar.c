@@ -50,9 +50,20 @@ static bool is_decimal(const char *text)
     return end != text && *end == '\0' && isfinite(value);
 }
 
+/* go-yaml drops every underscore from a number, unless it starts with a dot. */
+static bool has_stray_underscore(struct span text)
+{
+    for (size_t i = 1; text.data[0] == '.' && i < text.size; i++)
+        if (text.data[i] == '_' &&
+            !(is_digit(text.data[i - 1]) && i + 1 < text.size && is_digit(text.data[i + 1])))
+            return true;
+    return false;
+}
+
 static bool is_number(struct span text)
 {
-    if (text.size > LONGEST_NUMBER || !span_contains(SPAN("0123456789+-."), text.data[0]))
+    if (text.size > LONGEST_NUMBER || !span_contains(SPAN("0123456789+-."), text.data[0]) ||
+        has_stray_underscore(text))
         return false;
     char bare[LONGEST_NUMBER + 1];
     size_t size = 0;
@@ -60,6 +71,9 @@ static bool is_number(struct span text)
         if (text.data[i] != '_')
             bare[size++] = text.data[i];
     bare[size] = '\0';
+    /* go-yaml also takes a sign that follows 0b. */
+    if (strncmp(bare, "0b-", 3) == 0 || strncmp(bare, "0b+", 3) == 0)
+        memcpy(bare, (char[]){bare[2], '0', 'b'}, 3);
     bool number = is_decimal(bare) || is_prefixed_integer(bare) ||
                   is_one_of(text, ".inf .Inf .INF +.inf +.Inf +.INF -.inf -.Inf -.INF .nan .NaN .NAN");
     OPENSSL_cleanse(bare, size);

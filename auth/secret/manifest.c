@@ -1,6 +1,7 @@
 #include "auth/secret/manifest.h"
 
 #include "auth/secret/inspect.h"
+#include "auth/text/unicode.h"
 
 #define DOCUMENT_BUDGET (512 * MIB)
 enum {
@@ -18,7 +19,8 @@ static bool is_other_kind(const json_t *json)
     struct span kind = json_text(json, "kind");
     if (span_contains(json_text(json, "apiVersion"), '/'))
         return true;
-    return kind.size > 0 && !span_is(kind, "Secret") && !span_is(kind, "secret");
+    return kind.size > 0 && !span_is(kind, "Secret") && !span_is(kind, "secret") &&
+           !span_is(json_text(json, "type"), TOKEN_SECRET_TYPE);
 }
 
 static bool walk_object(const struct walk *walk, struct secret_object object, unsigned depth,
@@ -52,5 +54,10 @@ static bool walk_document(void *walk, const struct document *document, struct pr
 
 bool manifest_each_token(struct span text, secret_visitor *visit, void *context, struct problem *problem)
 {
-    return document_each(text, DOCUMENT_BUDGET, walk_document, &(struct walk){visit, context}, problem);
+    struct buffer spare = buffer_with_limit(3 * text.size);
+    text = utf8_of_file(text, &spare);
+    bool ok = (buffer_ok(&spare) || problem_no_memory(problem)) &&
+              document_each(text, DOCUMENT_BUDGET, walk_document, &(struct walk){visit, context}, problem);
+    buffer_free(&spare);
+    return ok;
 }

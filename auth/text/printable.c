@@ -1,5 +1,7 @@
 #include "auth/text/printable.h"
 
+#include "auth/text/unicode.h"
+
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,25 +11,6 @@ enum {
     SECRET_LENGTH = 16,
     ESCAPE_SIZE = 16,
 };
-
-/* Returns the length of the valid multi-byte sequence that starts input, or 0. */
-static size_t decode_utf8(struct span input, uint32_t *point)
-{
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    unsigned char lead = (unsigned char)input.data[0];
-    size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-    if (lead < 0xc0 || lead >= 0xf8 || length > input.size)
-        return 0;
-    *point = lead & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        unsigned char next = (unsigned char)input.data[i];
-        if ((next & 0xc0) != 0x80)
-            return 0;
-        *point = *point << 6 | (next & 0x3fU);
-    }
-    bool surrogate = *point >= 0xd800 && *point <= 0xdfff;
-    return *point >= least[length] && *point <= 0x10ffff && !surrogate ? length : 0;
-}
 
 static bool is_invisible(uint32_t point)
 {
@@ -44,7 +27,7 @@ static struct span take_character(struct span *input, char escape[ESCAPE_SIZE])
 {
     unsigned char byte = (unsigned char)input->data[0];
     uint32_t point = 0;
-    size_t length = decode_utf8(*input, &point);
+    size_t length = utf8_decode(*input, &point);
     struct span character = {input->data, length > 0 ? length : 1};
     *input = (struct span){input->data + character.size, input->size - character.size};
 

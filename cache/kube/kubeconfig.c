@@ -171,7 +171,10 @@ static bool read_config(void *context, const struct document *document, struct p
     const json_t *user = NULL;
     if (is_set(root, "kind") && !span_is(json_text(root, "kind"), "Config"))
         return refuse(reading, root, "kind", "is not Config, so this is not a kubeconfig");
-    if (!is_set(root, "current-context"))
+    struct span name;
+    if (!get_text(reading, root, "current-context", &name))
+        return false;
+    if (name.size == 0)
         return refuse(reading, root, "current-context", "is not set; run `kubectl config use-context`");
     return find_named(reading, root, "current-context", "contexts", "context", &current) &&
            find_named(reading, current, "cluster", "clusters", "cluster", &cluster) &&

@@ -55,11 +55,12 @@ TEST(plain_scalars_mean_what_they_do_to_kubectl)
     expect_scalars("false False FALSE n N no No NO off Off OFF", "[false]");
     expect_scalars(
         "0 012345 089999 -1 +1 1_000 1.5 .5 5. 1234e5 1e-999 0x1F +0x1 0o17 0b101 0xffffffffffffffff "
-        "-0x8000000000000000 .inf -.INF .NaN",
+        "-0x8000000000000000 .5_5 0b-1 0b+1 .inf -.INF .NaN",
         "[0.0]");
-    expect_scalars("tRUE nULL abcdef 12345a 0x 0xg 0b102 0o8 1e e5 1e9999 1.2.3 + . 1:30 inf 0x1p3 "
-                   "0x10000000000000000 -0x8000000000000001 2099-03-10T03:22:11Z " SAMPLE_SECRET,
-                   NULL);
+    expect_scalars(
+        "tRUE nULL abcdef 12345a 0x 0xg 0b102 0o8 1e e5 1e9999 1.2.3 + . 1:30 inf 0x1p3 "
+        "._5 .5_ .5_e1 0x10000000000000000 -0x8000000000000001 2099-03-10T03:22:11Z " SAMPLE_SECRET,
+        NULL);
     expect_scalars(repeated("1", 308), "[0.0]");
     expect_scalars(repeated("1", 321), NULL);
 }
@@ -130,6 +131,11 @@ TEST(a_mistake_is_named_with_its_line_and_never_quoted)
         {"a: b\nc: d: " SAMPLE_SECRET, 2, "mapping values are not allowed"},
         {"a:\n\t- b", 2, "cannot start any token"},
         {"a: b\n\nc: \xff", 3, "UTF-8"},
+        {"a:\n\t- b", 2, "not tabs"},
+        {"```yaml\na: b", 1, "Markdown"},
+        {"a: b\nc: *", 2, "quote a value"},
+        {"a:\n\u00a0\u00a0b: c", 2, "no-break spaces"},
+        {"a:\n\u00a0\u00a0- b\nc: d", 3, "no-break spaces"},
         {"[a]\n]", 2, "document start"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -138,6 +144,13 @@ TEST(a_mistake_is_named_with_its_line_and_never_quoted)
         EXPECT_THAT(problem.line == cases[i].line, "line %u of %s", problem.line, cases[i].text);
         EXPECT(!strstr(problem.text, "0123") && !problem.no_memory);
     }
+}
+
+TEST(wide_characters_with_no_mark_are_told_from_other_control_characters)
+{
+    EXPECT(!document_each(SPAN("a\0:\0"), MIB, ignore, NULL, &problem));
+    EXPECT_MENTION(problem.text, "save the file as UTF-8");
+    EXPECT(!parses("a: \x1b[0m", MIB) && !strstr(problem.text, "UTF-8"));
 }
 
 static const char *nested(const char *inside, size_t depth)

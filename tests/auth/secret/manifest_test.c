@@ -1,5 +1,6 @@
 #include "auth/secret/manifest.h"
 
+#include "support/heap.h"
 #include "support/sample.h"
 #include "support/suite.h"
 
@@ -46,6 +47,25 @@ TEST(other_kinds_and_other_api_groups_are_passed_over)
     EXPECT_TEXT(tokens_in("{apiVersion: other.io/v1, kind: Secret, " NAME("a") "}"), "");
     EXPECT_TEXT(tokens_in("{apiVersion: image.openshift.io/v1, kind: SecretList, items: [{" NAME("a") "}]}"),
                 "");
+}
+
+TEST(a_misspelled_kind_with_a_tokens_type_is_unreadable)
+{
+    EXPECT_TEXT(tokens_in("{apiVersion: v1, kind: Secrets, type: " TOKEN_SECRET_TYPE ", " NAME("a") "}"),
+                "a! ");
+}
+
+static void decode_short_of_memory(void)
+{
+    faults_begin();
+    bool ok = manifest_each_token(SPAN("{\"kind\": \"caf\xe9\"}"), note_name, NULL, &problem);
+    EXPECT(faults_end() == !ok);
+    EXPECT(ok || problem.no_memory);
+}
+
+TEST(short_of_memory_a_file_is_decoded_whole_or_not_at_all)
+{
+    fail_each_allocation("manifest decoding", HEAP_OWN, decode_short_of_memory);
 }
 
 TEST(a_secret_is_a_token_by_its_name_its_type_or_all_three_keys)
