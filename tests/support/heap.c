@@ -164,5 +164,5 @@ void fail_each_allocation(const char *path, unsigned heaps, void (*attempt)(void
     faults.heaps = heaps;
     size_t failed = run_until_none_fails(attempt, false);
     EXPECT_THAT(failed > 0 && run_until_none_fails(attempt, true) > 0, "%s allocates nothing", path);
-    printf("%s: failed each of %zu allocations\n", path, failed);
+    (void)fprintf(stderr, "%s: failed each of %zu allocations\n", path, failed);
 }

@@ -5,7 +5,7 @@
 #include <stddef.h>
 
 enum heap {
-    HEAP_OWN = 1, /* the product's, jansson's and libyaml's */
+    HEAP_OWN = 1, /* the product's, jansson's, libyaml's and libmicrohttpd's */
     HEAP_OPENSSL = 2,
     HEAP_CURL = 4,
 };

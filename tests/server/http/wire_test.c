@@ -1,0 +1,137 @@
+/* Two real GnuTLS sessions over a socket pair, with the server's sendmsg made to take only a few bytes. */
+#include "server/http/wire.h"
+
+#include "support/suite.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+
+ssize_t real_sendmsg(int socket, const struct msghdr *message, int flags) __asm__("__real_sendmsg");
+ssize_t wrap_sendmsg(int socket, const struct msghdr *message, int flags) __asm__("__wrap_sendmsg");
+
+static struct wire wire;
+static gnutls_session_t server;
+static gnutls_session_t client;
+static bool rationed;
+static size_t ration;
+static unsigned sends;
+static unsigned arrivals;
+static unsigned starvations;
+
+ssize_t wrap_sendmsg(int socket, const struct msghdr *message, int flags)
+{
+    if (!rationed)
+        return real_sendmsg(socket, message, flags);
+    sends++;
+    ssize_t sent = 0;
+    for (size_t i = 0; i < message->msg_iovlen && ration > 0; i++) {
+        size_t size = message->msg_iov[i].iov_len < ration ? message->msg_iov[i].iov_len : ration;
+        sent += send(socket, message->msg_iov[i].iov_base, size, flags);
+        ration -= size;
+    }
+    errno = EAGAIN;
+    return sent > 0 ? sent : -1;
+}
+
+static void count_arrival(void *context)
+{
+    (void)context;
+    arrivals++;
+}
+
+static void count_starvation(void *context)
+{
+    (void)context;
+    starvations++;
+}
+
+static gnutls_session_t session_with(unsigned side, void *credentials)
+{
+    gnutls_session_t session;
+    EXPECT(gnutls_init(&session, side | GNUTLS_NONBLOCK) == 0 &&
+           gnutls_priority_set_direct(session, "NORMAL:-VERS-TLS1.3:+ANON-ECDH", NULL) == 0 &&
+           gnutls_credentials_set(session, GNUTLS_CRD_ANON, credentials) == 0);
+    return session;
+}
+
+static void shake_hands(void)
+{
+    gnutls_anon_server_credentials_t of_server;
+    gnutls_anon_client_credentials_t of_client;
+    int pair[2];
+    EXPECT(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) == 0);
+    EXPECT(gnutls_anon_allocate_server_credentials(&of_server) == 0);
+    EXPECT(gnutls_anon_allocate_client_credentials(&of_client) == 0);
+    server = session_with(GNUTLS_SERVER, of_server);
+    client = session_with(GNUTLS_CLIENT, of_client);
+    wire = (struct wire){.socket = pair[0], .on_bytes = count_arrival, .on_starved = count_starvation};
+    wire_attach(&wire, server);
+    gnutls_transport_set_int(client, pair[1]);
+    int results[2] = {GNUTLS_E_AGAIN, GNUTLS_E_AGAIN};
+    for (int round = 0; round < 10; round++)
+        for (int side = 0; side < 2; side++)
+            if (results[side] == GNUTLS_E_AGAIN)
+                results[side] = gnutls_handshake(side ? server : client);
+    EXPECT(results[0] == 0 && results[1] == 0 && wire.handshake_over && arrivals == 0);
+}
+
+static const char *received(gnutls_session_t session)
+{
+    static char text[16 * KIB];
+    size_t size = 0;
+    ssize_t got;
+    while ((got = gnutls_record_recv(session, text + size, sizeof text - 1 - size)) > 0)
+        size += (size_t)got;
+    EXPECT_EQUAL(got, GNUTLS_E_AGAIN);
+    text[size] = '\0';
+    return text;
+}
+
+/* The socket takes step bytes, is then full, and so on. */
+static void reply(const char *head, const char *body, size_t step)
+{
+    rationed = wire.hold_next = true;
+    ration = step;
+    const char *records[] = {head, body};
+    for (size_t i = 0; i < COUNT_OF(records); i++) {
+        ssize_t result;
+        while ((result = gnutls_record_send(server, records[i], strlen(records[i]))) == GNUTLS_E_AGAIN)
+            ration = step;
+        EXPECT_EQUAL(result, strlen(records[i]));
+    }
+    rationed = false;
+    EXPECT_TEXT(received(client), text_of("%s%s", head, body));
+}
+
+TEST(a_replys_head_and_body_leave_in_one_call)
+{
+    shake_hands();
+    reply("head", "body", MIB);
+    EXPECT_EQUAL(sends, 1);
+}
+
+TEST(a_reply_arrives_whole_wherever_a_send_stops_short)
+{
+    shake_hands();
+    for (size_t step = 1; step < 200; step++)
+        reply("HTTP/1.1 200 OK\r\n\r\n", "{\"authenticated\":false}", step);
+}
+
+TEST(a_head_too_long_to_hold_is_sent_at_once)
+{
+    shake_hands();
+    for (size_t size = sizeof wire.held - 64; size <= sizeof wire.held; size++)
+        reply(repeated("h", size), "body", 300);
+}
+
+TEST(records_of_any_size_are_read_whole_and_the_connection_is_told)
+{
+    shake_hands();
+    for (size_t size = 1; size < 6000; size += 97) {
+        const char *text = repeated("r", size);
+        arrivals = starvations = 0;
+        EXPECT(gnutls_record_send(client, text, size) > 0 && gnutls_record_send(client, "end", 3) > 0);
+        EXPECT_TEXT(received(server), text_of("%send", text));
+        EXPECT(arrivals > 0 && starvations == 1);
+    }
+}

@@ -1,0 +1,123 @@
+#include "support/apiserver.h"
+
+#include "support/suite.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+struct apiserver apiserver;
+static int listener = -1;
+static int connection = -1;
+
+static const char *bind_loopback(const char *scheme, int *out)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof address;
+    *out = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
+    EXPECT(*out >= 0 && setsockopt(*out, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0 &&
+           bind(*out, (struct sockaddr *)&address, size) == 0 &&
+           getsockname(*out, (struct sockaddr *)&address, &size) == 0);
+    return text_of("%s://127.0.0.1:%u", scheme, ntohs(address.sin_port));
+}
+
+const char *apiserver_url(void)
+{
+    static const char *url;
+    if (!url) {
+        url = bind_loopback("http", &listener);
+        EXPECT(listen(listener, 16) == 0);
+    }
+    return url;
+}
+
+const char *dead_url(void)
+{
+    static const char *url;
+    static int held;
+    if (!url)
+        url = bind_loopback("https", &held);
+    return url;
+}
+
+/* The client may have gone, which is its own affair. */
+static void say(const char *text)
+{
+    (void)send(connection, text, strlen(text), MSG_NOSIGNAL);
+}
+
+static void answer(const char *request)
+{
+    bool continues = strstr(request, "continue=");
+    if (apiserver.refusal) {
+        say(text_of("HTTP/1.1 %d No\r\nContent-Length: 0\r\n\r\n", apiserver.refusal));
+    } else if (strstr(request, "watch=true")) {
+        apiserver.watches++;
+        apiserver.watching = true;
+        say("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n");
+    } else {
+        apiserver.lists += !continues;
+        const char *page = apiserver.pages[continues];
+        say(text_of("HTTP/1.1 200 OK\r\nContent-Length: %zu\r\n\r\n%s", strlen(page), page));
+    }
+}
+
+void apiserver_serve(void)
+{
+    int newcomer = listener >= 0 ? accept(listener, NULL, NULL) : -1;
+    if (newcomer >= 0) {
+        apiserver_hang_up();
+        connection = newcomer;
+    }
+    if (connection < 0)
+        return;
+    ssize_t size = recv(connection, apiserver.last_request, sizeof apiserver.last_request - 1, MSG_DONTWAIT);
+    if (size == 0)
+        apiserver_hang_up();
+    if (size > 0) {
+        apiserver.last_request[size] = '\0';
+        answer(apiserver.last_request);
+    }
+}
+
+void apiserver_send(const char *events)
+{
+    EXPECT(apiserver.watching);
+    say(text_of("%zx\r\n%s\r\n", strlen(events), events));
+}
+
+void apiserver_end_watch(void)
+{
+    apiserver_send("");
+    apiserver.watching = false;
+}
+
+void apiserver_hang_up(void)
+{
+    if (connection >= 0)
+        close(connection);
+    connection = -1;
+    apiserver.watching = false;
+}
+
+const char *page_of(const char *items, const char *next)
+{
+    return text_of("{\"apiVersion\":\"v1\",\"kind\":\"SecretList\","
+                   "\"metadata\":{\"resourceVersion\":\"5\",\"continue\":\"%s\"},\"items\":[%s]}",
+                   next, items);
+}
+
+const char *event_of(const char *type, const char *object)
+{
+    return text_of("{\"type\":\"%s\",\"object\":%s}\n", type, object);
+}
+
+const char *kubeconfig_for(const char *server, const char *token)
+{
+    return text_of("{\"current-context\":\"c\",\"contexts\":[{\"name\":\"c\",\"context\":{\"cluster\":\"k\","
+                   "\"user\":\"u\"}}],"
+                   "\"clusters\":[{\"name\":\"k\",\"cluster\":{\"server\":\"%s\"}}],"
+                   "\"users\":[{\"name\":\"u\",\"user\":{\"token\":\"%s\"}}]}",
+                   server, token);
+}

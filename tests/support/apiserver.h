@@ -1,0 +1,28 @@
+/* A scripted API server on loopback, for one client at a time. It works only while the rig runs. */
+#pragma once
+
+#include <stdbool.h>
+
+struct apiserver {
+    const char *pages[2]; /* the second is for any request with a continue token */
+    int refusal;          /* a status to give instead, or zero */
+    unsigned lists;
+    unsigned watches;
+    bool watching;
+    char last_request[4096];
+};
+extern struct apiserver apiserver;
+
+/* Its URL; and that of another port of ours, which refuses every connection. */
+const char *apiserver_url(void);
+const char *dead_url(void);
+
+void apiserver_serve(void);
+void apiserver_send(const char *events); /* into the open watch */
+void apiserver_end_watch(void);
+void apiserver_hang_up(void);
+
+/* items is JSON values with commas between. */
+const char *page_of(const char *items, const char *next);
+const char *event_of(const char *type, const char *object);
+const char *kubeconfig_for(const char *server, const char *token);
