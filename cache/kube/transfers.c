@@ -1,6 +1,7 @@
 #include "cache/kube/transfers.h"
 
 #include <stdlib.h>
+#include <utlist.h>
 
 struct watched_socket {
     uv_poll_t poll;
@@ -8,10 +9,34 @@ struct watched_socket {
     curl_socket_t socket;
 };
 
+static void close_multi(struct transfers *transfers)
+{
+    (void)curl_multi_cleanup(transfers->multi);
+    transfers->multi = NULL;
+    (void)uv_timer_stop(&transfers->timer);
+}
+
+/* An error, which is a lack of memory, spoils the multi handle: a transfer could hang for good, or libcurl
+ * crash. So every transfer fails, and the next to start makes a new handle. */
+static void fail_all(struct transfers *transfers)
+{
+    struct transfer *failed = NULL;
+    struct transfer *transfer;
+    struct transfer *next;
+    DL_FOREACH_SAFE(transfers->running, transfer, next) {
+        transfer_cancel(transfers, transfer);
+        LL_PREPEND(failed, transfer);
+    }
+    close_multi(transfers);
+    LL_FOREACH_SAFE(failed, transfer, next)
+        transfer->done(transfer, CURLE_OUT_OF_MEMORY);
+}
+
 static void act(struct transfers *transfers, curl_socket_t socket, int events)
 {
     int count;
-    (void)curl_multi_socket_action(transfers->multi, socket, events, &count);
+    if (curl_multi_socket_action(transfers->multi, socket, events, &count) != CURLM_OK)
+        fail_all(transfers);
     for (const CURLMsg *message; (message = curl_multi_info_read(transfers->multi, &count));) {
         char *owner = NULL;
         CURLcode result = message->data.result;
@@ -87,10 +112,8 @@ static int on_timeout_change(CURLM *multi, long milliseconds, void *context)
     return 0;
 }
 
-bool transfers_start(struct transfers *transfers, uv_loop_t *loop)
+static bool open_multi(struct transfers *transfers)
 {
-    (void)uv_timer_init(loop, &transfers->timer);
-    transfers->timer.data = transfers;
     CURLM *multi = transfers->multi = curl_multi_init();
     return multi && !curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, on_socket_change) &&
            !curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, transfers) &&
@@ -98,23 +121,35 @@ bool transfers_start(struct transfers *transfers, uv_loop_t *loop)
            !curl_multi_setopt(multi, CURLMOPT_TIMERDATA, transfers);
 }
 
+bool transfers_start(struct transfers *transfers, uv_loop_t *loop)
+{
+    *transfers = (struct transfers){0};
+    (void)uv_timer_init(loop, &transfers->timer);
+    transfers->timer.data = transfers;
+    return open_multi(transfers);
+}
+
 void transfers_stop(struct transfers *transfers)
 {
-    (void)curl_multi_cleanup(transfers->multi);
-    transfers->multi = NULL;
+    close_multi(transfers);
     uv_close((uv_handle_t *)&transfers->timer, NULL);
 }
 
 bool transfer_start(struct transfers *transfers, struct transfer *transfer)
 {
-    transfer->running = curl_easy_setopt(transfer->easy, CURLOPT_PRIVATE, transfer) == CURLE_OK &&
+    transfer->running = (transfers->multi || open_multi(transfers)) &&
+                        curl_easy_setopt(transfer->easy, CURLOPT_PRIVATE, transfer) == CURLE_OK &&
                         curl_multi_add_handle(transfers->multi, transfer->easy) == CURLM_OK;
+    if (transfer->running)
+        DL_APPEND(transfers->running, transfer);
     return transfer->running;
 }
 
 void transfer_cancel(struct transfers *transfers, struct transfer *transfer)
 {
-    if (transfer->running)
-        (void)curl_multi_remove_handle(transfers->multi, transfer->easy);
+    if (!transfer->running)
+        return;
+    (void)curl_multi_remove_handle(transfers->multi, transfer->easy);
+    DL_DELETE(transfers->running, transfer);
     transfer->running = false;
 }

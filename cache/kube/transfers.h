@@ -9,14 +9,17 @@
 struct transfers {
     CURLM *multi;
     uv_timer_t timer;
+    struct transfer *running;
 };
 
 struct transfer {
     CURL *easy;
-    /* Called once for each start, outside any libcurl callback, so it may start another. */
+    /* Called once for each start, outside any libcurl callback, so it may start another.
+     * It must not free any transfer but its own. */
     void (*done)(struct transfer *transfer, CURLcode result);
     bool running;
     bool left_open; /* its connection, when it was done */
+    struct transfer *prev, *next;
 };
 
 MUST_CHECK bool transfers_start(struct transfers *transfers, uv_loop_t *loop);
