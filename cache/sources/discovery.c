@@ -22,7 +22,7 @@ struct tenant {
     struct fingerprint uid;  /* of its Secret */
     struct fingerprint seen; /* of the kubeconfig last noted */
     bool listed;             /* by the list under way */
-    bool outranked;          /* its kubeconfig is good, but it could not have its name */
+    bool failed;             /* that kubeconfig is not in force, and this has been reported */
 
     /* What is yet to be done. */
     bool queued;
@@ -77,12 +77,9 @@ static void update_tenant(struct discovery *discovery, struct tenant *tenant)
     bool ok = endpoint && member_use(&tenant->member, tenant->name, endpoint, &problem);
     if (!ok)
         member_fail(&tenant->member, tenant->name, &problem);
-    if ((!ok || !is_first) && !(endpoint && !ok && tenant->outranked))
+    if (ok ? !is_first : !tenant->failed)
         observer_reload(&discovery->fleet->observer, "kubeconfig", tenant->name, ok ? NULL : &problem);
-    tenant->outranked = endpoint && !ok;
-    /* Neither is the kubeconfig's fault, so try the same one again at the next list. */
-    if (tenant->outranked || (!ok && problem.no_memory))
-        tenant->seen = (struct fingerprint){0};
+    tenant->failed = !ok;
 }
 
 static void work_through_queue(uv_timer_t *timer)
@@ -150,8 +147,9 @@ static bool note_kubeconfig(struct discovery *discovery, struct tenant *tenant,
     struct fingerprint seen;
     bool ok = (readable || !fault.no_memory) &&
               fingerprint_of(readable ? buffer_span(&kubeconfig) : span_of(fault.text), &seen);
-    bool changed =
-        ok && (tenant->is_new || !tenant->member.claim.cluster || !fingerprint_equal(&seen, &tenant->seen));
+    bool differs = ok && (tenant->is_new || !fingerprint_equal(&seen, &tenant->seen));
+    /* One that failed is tried again: its name may be free now, or a library may have lacked memory. */
+    bool changed = differs || (ok && (tenant->failed || !tenant->member.claim.cluster));
     struct problem *kept_fault = changed && !readable ? malloc(sizeof fault) : NULL;
     if (!changed || (!readable && !kept_fault)) {
         buffer_free(&kubeconfig);
@@ -161,6 +159,7 @@ static bool note_kubeconfig(struct discovery *discovery, struct tenant *tenant,
     tenant->kubeconfig = kubeconfig;
     tenant->fault = kept_fault ? memcpy(kept_fault, &fault, sizeof fault) : NULL;
     tenant->seen = seen;
+    tenant->failed = tenant->failed && !differs;
     enqueue(discovery, tenant);
     return true;
 }
