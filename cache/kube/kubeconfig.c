@@ -24,12 +24,13 @@ static bool refuse(const struct reading *reading, const json_t *object, const ch
     return problem_at(reading->problem, document_line(reading->document, object, key), "%s %s", key, why);
 }
 
-/* kubectl writes unset fields as null, "" or false. */
+/* kubectl writes unset fields as null, "", false, [] or {}. */
 static bool is_set(const json_t *object, const char *key)
 {
     const json_t *value = json_member(object, key);
     return value && !json_is_false(value) && !(json_is_string(value) && json_string_length(value) == 0) &&
-           !(json_is_array(value) && json_array_size(value) == 0);
+           !(json_is_array(value) && json_array_size(value) == 0) &&
+           !(json_is_object(value) && json_object_size(value) == 0);
 }
 
 static bool refuse_any(const struct reading *reading, const json_t *object, const char *const *keys,
