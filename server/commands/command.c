@@ -51,12 +51,16 @@ static bool refuse_word(int code, const char *word, struct problem *problem)
                   : problem_set(problem, "unknown flag %s", excerpt_of(name).text);
 }
 
-static bool take_flag(struct arguments *arguments, int code, struct problem *problem)
+static bool take_flag(struct arguments *arguments, int code, const char *word, struct problem *problem)
 {
     size_t index = 0;
     while (code_of(arguments->command, index) != code)
         index++;
     const struct flag *flag = &arguments->command->flags[index];
+    /* getopt takes any prefix, so kubectl's --token would pass for --tokens. */
+    struct span name = {word, strcspn(word, "=")};
+    if (span_take_prefix(&name, "--") && !span_is(name, flag->name))
+        return problem_set(problem, "unknown flag --%s", excerpt_of(name).text);
     if (!flag->repeats && argument(arguments, index))
         return problem_set(problem, "--%s is given twice", flag->name);
     arguments->given[arguments->given_count++] = (struct argument){index, optarg ? optarg : ""};
@@ -78,7 +82,7 @@ bool arguments_parse(struct arguments *out, const struct command *command, int c
         }
         if (code == '?' || code == ':')
             return refuse_word(code, words[optind - 1], problem);
-        if (!take_flag(out, code, problem))
+        if (!take_flag(out, code, words[optind - 1 - (optarg == words[optind - 1])], problem))
             return false;
     }
     out->operands = words + optind;
