@@ -111,13 +111,18 @@ void history_deleted(struct history *history, const struct secret *secret, struc
     pthread_mutex_unlock(&history->lock);
 }
 
+static bool is_too_old(const struct memory *deleted, struct instant now)
+{
+    return now.micros - deleted->touched.micros > HISTORY_DELETED_FOR;
+}
+
 struct recollection history_recall(struct history *history, token_id id, struct instant now)
 {
     pthread_mutex_lock(&history->lock);
     const struct memory *reviewed = find(history->reviewed, id);
     const struct memory *deleted = find(history->deleted, id);
     struct recollection recollection = reviewed ? reviewed->recollection : (struct recollection){0};
-    if (deleted && now.micros - deleted->touched.micros <= HISTORY_DELETED_FOR) {
+    if (deleted && !is_too_old(deleted, now)) {
         recollection.deleted = deleted->recollection.deleted;
         recollection.expires = deleted->recollection.expires;
     }
@@ -131,4 +136,15 @@ struct history_totals history_totals(struct history *history)
     struct history_totals totals = history->totals;
     pthread_mutex_unlock(&history->lock);
     return totals;
+}
+
+struct instant history_whole_since(struct history *history, struct instant now)
+{
+    pthread_mutex_lock(&history->lock);
+    for (const struct memory *deleted = history->deleted; deleted && is_too_old(deleted, now);
+         deleted = deleted->hh.next)
+        admit_gap(history, deleted->touched);
+    struct instant since = history->totals.since;
+    pthread_mutex_unlock(&history->lock);
+    return since;
 }

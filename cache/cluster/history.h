@@ -44,3 +44,6 @@ void history_deleted(struct history *history, const struct secret *secret, struc
 
 struct recollection history_recall(struct history *history, token_id id, struct instant now);
 struct history_totals history_totals(struct history *history);
+
+/* Like totals.since, but it also counts the deletions that time alone has made it forget. */
+struct instant history_whole_since(struct history *history, struct instant now);

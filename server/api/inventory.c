@@ -153,7 +153,7 @@ static void send_survey(const struct api *api, struct exchange *exchange, struct
     json_t *context =
         json_pack("{ss ss ss* sb ss}", "cluster", cluster->name, "state", cache_state_name(health.state),
                   "cause", health.cause[0] ? health.cause : NULL, "observe", api->observe, "since",
-                  instant_format(history_totals(&cluster->history).since).text);
+                  instant_format(history_whole_since(&cluster->history, clock_wall())).text);
     whole = json_object_update_new(reply, context) == 0 && whole;
     survey_end(survey);
     send_json(exchange, reply, whole);

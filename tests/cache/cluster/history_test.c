@@ -68,6 +68,15 @@ TEST(a_deletion_is_remembered_for_24_hours_or_1024_deletions)
     EXPECT_EQUAL(history_recall(&history, 2, at(200)).deleted.micros, 100);
 }
 
+TEST(since_moves_on_when_a_deletion_is_forgotten_for_its_age)
+{
+    history_init(&history, at(1));
+    note_deletion(1, 100);
+    note_deletion(2, 200);
+    EXPECT_EQUAL(history_whole_since(&history, at(100 + 24 * HOUR)).micros, 1);
+    EXPECT_EQUAL(history_whole_since(&history, at(101 + 24 * HOUR)).micros, 100);
+}
+
 static int64_t caller_expiry_after(int64_t expires, int64_t time)
 {
     history_reviewed(&history, 0, REASON_OK, at(expires), at(time));
