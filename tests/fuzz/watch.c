@@ -28,12 +28,12 @@ static bool deliver(struct feed *feed, struct span bytes, size_t step, bool is_p
     return is_page ? feed_page_end(feed, &result->problem) : feed_watch_end(feed, &result->problem);
 }
 
-static struct result run(struct span input, size_t step)
+static struct result run(struct span input, size_t step, const struct sink *sink)
 {
     static const struct observer observer = {notify, NULL};
     struct result result = {.cluster = cluster_create("east", "fuzz", MINUTE, &observer), .ok = true};
     struct intake intake = {.cluster = result.cluster};
-    struct feed feed = feed_for(&token_sink, &intake);
+    struct feed feed = feed_for(sink, &intake);
     struct span part;
     for (struct splitter parts = span_split(input, '\f'); result.ok && splitter_next(&parts, &part);) {
         uint64_t lists = result.cluster->relists + result.cluster->has_listed;
@@ -63,8 +63,10 @@ static void compare_stores(const struct store *a, const struct store *b)
 
 void fuzz_one(struct span input)
 {
-    struct result whole = run(input, input.size);
-    struct result split = run(input, 1 + input.size % 61);
+    struct sink parses_every_list = token_sink;
+    parses_every_list.list_unchanged = NULL;
+    struct result whole = run(input, input.size, &token_sink);
+    struct result split = run(input, 1 + input.size % 61, &parses_every_list);
     REQUIRE(whole.ok == split.ok && whole.events == split.events);
     if (!whole.ok) {
         require_explained(&whole.problem, input);

@@ -135,7 +135,7 @@ TEST(a_record_never_holds_the_secret_and_no_copy_is_left_behind)
         SAMPLE_RECORD(.description = "use " SAMPLE_TOKEN "\\u001b", .groups = SAMPLE_GROUP);
     EXPECT_SPAN(secret_description(secret), "use abcdef.[hidden]\\x1b");
     EXPECT_SPAN(secret_groups(secret), SAMPLE_GROUP);
-    EXPECT(!memmem(secret, secret_size(secret), SAMPLE_SECRET, TOKEN_SECRET_LENGTH));
+    EXPECT(!memmem(secret, sizeof *secret, SAMPLE_SECRET, TOKEN_SECRET_LENGTH));
     secret_release(secret);
     EXPECT_EQUAL(heap_unwiped_blocks(), 0);
 }
@@ -157,6 +157,27 @@ TEST(two_records_share_a_token_only_by_id_and_a_usable_secret)
     EXPECT(!same_token((struct sample){0}, (struct sample){.secret = "aaaaaaaaaaaaaaaa"}));
     EXPECT(!same_token((struct sample){0}, (struct sample){.secret = ABSENT}));
     EXPECT(!same_token((struct sample){.secret = ABSENT}, (struct sample){.secret = ABSENT}));
+}
+
+static bool shares_text(struct sample sample)
+{
+    struct secret *first = SAMPLE_RECORD(.id = "ghijkl");
+    struct secret *second = record_of(sample_json(sample));
+    size_t size = secret_size(second);
+    secret_share_text(second, first);
+    bool shared = second->text == first->text;
+    secret_release(first);
+    EXPECT_EQUAL(secret_size(second), size);
+    secret_release(second);
+    return shared;
+}
+
+TEST(records_share_their_text_only_where_all_of_it_is_equal)
+{
+    EXPECT(shares_text((struct sample){0}));
+    EXPECT(!shares_text((struct sample){.groups = SAMPLE_GROUP}));
+    EXPECT(!shares_text((struct sample){.description = "other"}));
+    EXPECT(!shares_text((struct sample){.signing = ABSENT}));
 }
 
 TEST(a_duplicate_is_unreadable_and_says_why)

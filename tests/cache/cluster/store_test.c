@@ -8,10 +8,15 @@ static struct problem problem;
 static struct secret *record(token_id id, size_t bytes)
 {
     static const char *filler;
-    if (!filler)
+    static size_t overhead;
+    if (!filler) {
         filler = repeated("x", MIB);
+        struct secret *bare = secret_create(&(struct secret_facts){0}, SPAN(""), SPAN(""), SPAN(""));
+        overhead = secret_size(bare);
+        secret_release(bare);
+    }
     struct secret_facts facts = {.id = id, .readable = true, .never_expires = bytes % 2};
-    return secret_create(&facts, (struct span){filler, bytes - sizeof(struct secret)}, SPAN(""), SPAN(""));
+    return secret_create(&facts, (struct span){filler, bytes - overhead}, SPAN(""), SPAN(""));
 }
 
 static bool add(bool (*how)(struct store *, struct secret *, struct problem *), token_id id, size_t bytes)
@@ -66,7 +71,7 @@ TEST(sealing_sorts_and_makes_every_repeated_id_unreadable)
 TEST(a_cluster_holds_a_million_tokens_and_no_more)
 {
     for (token_id id = 1; id <= 1000000; id++)
-        EXPECT(add(store_append, id, sizeof(struct secret)));
+        EXPECT(add(store_append, id, 128));
     EXPECT(!add(store_append, 1000001, 200) && problem.too_large);
     EXPECT(!add(store_put, 1000001, 200) && problem.too_large);
     EXPECT(add(store_put, 7, 200) && store.count == 1000000);

@@ -59,6 +59,18 @@ TEST(a_list_takes_effect_whole_at_its_last_page_with_the_first_pages_version)
     EXPECT_SPAN(buffer_span(&feed.version), "5");
 }
 
+TEST(a_list_seen_before_still_undoes_whatever_came_between)
+{
+    const char *list = page_of(SAMPLE_JSON(0), "");
+    begin();
+    EXPECT(page(list) && watch(event_of("DELETED", SAMPLE_JSON(0))) && page(list));
+    EXPECT_TEXT(reason(SAMPLE_ID), "ok");
+    EXPECT(page(page_of(SAMPLE_JSON(.id = "ghijkl"), "two")) && page(list));
+    EXPECT_TEXT(reason("ghijkl"), "ok");
+    EXPECT(page(list));
+    EXPECT_TEXT(reason("ghijkl"), "not-found");
+}
+
 TEST(an_abandoned_list_leaves_nothing_behind)
 {
     begin();

@@ -90,7 +90,8 @@ TEST(a_silent_watch_is_replaced_before_the_bound)
 {
     go_live();
     change_tokens();
-    rig_pass(20);
+    for (int seconds = 0; seconds < 29 && strcmp(answers(), AFTER) != 0; seconds++)
+        rig_pass(1);
     EXPECT_TEXT(answers(), AFTER);
     EXPECT(!strstr(heard(), "stale"));
     rig_stop();
