@@ -63,7 +63,7 @@ static bool pattern_valid(struct span pattern)
 static bool read_list(const json_t *list, bool (*valid)(struct span), const char *form, struct buffer *out,
                       struct problem *problem)
 {
-    if (!json_is_array(list))
+    if (json_typeof(list) != JSON_ARRAY)
         return problem_set(problem, "must be a list");
     for (size_t i = 0; i < json_array_size(list); i++) {
         struct span item = json_span(json_array_get(list, i));
@@ -78,8 +78,17 @@ static bool read_list(const json_t *list, bool (*valid)(struct span), const char
 
 static bool read_switch(const json_t *value, bool *out, struct problem *problem)
 {
-    *out = json_is_true(value);
-    return json_is_boolean(value) || problem_set(problem, "must be true or false, unquoted");
+    *out = value == json_true();
+    if (!*out && value != json_false())
+        return problem_set(problem, "must be true or false, unquoted");
+    return true;
+}
+
+static bool read_age(const json_t *value, int64_t *out, struct problem *problem)
+{
+    if (!duration_parse(json_span(value), out) || *out == 0)
+        return problem_set(problem, "must be a duration above zero, such as 24h");
+    return true;
 }
 
 static bool read_setting(struct rule *rule, const char *key, const json_t *value, struct problem *problem)
@@ -92,8 +101,7 @@ static bool read_setting(struct rule *rule, const char *key, const json_t *value
         return read_list(value, group_valid, GROUP_RULE, &rule->groups, problem);
     }
     if (strcmp(key, "maxAge") == 0)
-        return (duration_parse(json_span(value), &rule->max_age) && rule->max_age > 0) ||
-               problem_set(problem, "must be a duration above zero, such as 24h");
+        return read_age(value, &rule->max_age, problem);
     if (strcmp(key, "requireExpiration") == 0)
         return read_switch(value, &rule->require_expiration, problem);
     if (strcmp(key, "frozen") == 0)
@@ -108,33 +116,33 @@ static bool read_rule(struct rule *rule, const struct document *document, json_t
 {
     rule->patterns = buffer_with_limit(LIST_LIMIT);
     rule->groups = buffer_with_limit(LIST_LIMIT);
-    const char *key;
-    json_t *value;
-    json_object_foreach(json, key, value) {
-        if (!read_setting(rule, key, value, problem))
+    for (void *entry = json_object_iter(json); entry; entry = json_object_iter_next(json, entry)) {
+        const char *key = json_object_iter_key(entry);
+        if (!read_setting(rule, key, json_object_iter_value(entry), problem))
             return problem_at(problem, document_line(document, json, key), "%s %s", excerpt_of_key(key).text,
                               problem->text);
     }
     if (!buffer_ok(&rule->patterns) || !buffer_ok(&rule->groups))
         return problem_no_memory(problem);
-    return rule->patterns.size > 0 ||
-           problem_at(problem, document_line(document, json, "clusters"),
-                      "a rule needs clusters, a list that is not empty; [\"*\"] matches every cluster");
+    if (rule->patterns.size == 0)
+        return problem_at(problem, document_line(document, json, "clusters"),
+                          "a rule needs clusters, a list that is not empty; [\"*\"] matches every cluster");
+    return true;
 }
 
 static bool read_policy(void *context, const struct document *document, struct problem *problem)
 {
     struct policy *policy = context;
-    const char *key;
-    json_t *rules;
-    json_object_foreach(document->root, key, rules) {
+    json_t *root = document->root;
+    for (void *entry = json_object_iter(root); entry; entry = json_object_iter_next(root, entry)) {
+        const char *key = json_object_iter_key(entry);
         if (strcmp(key, "rules") != 0)
-            return problem_at(problem, document_line(document, document->root, key),
+            return problem_at(problem, document_line(document, root, key),
                               "%s is an unknown key; a policy has only rules", excerpt_of_key(key).text);
     }
-    rules = json_member(document->root, "rules");
+    const json_t *rules = json_member(root, "rules");
     if (!json_is_array(rules))
-        return problem_at(problem, document_line(document, document->root, "rules"),
+        return problem_at(problem, document_line(document, root, "rules"),
                           "rules must be a list; write \"rules: []\" for none");
     policy->rules = calloc(json_array_size(rules) + 1, sizeof *policy->rules);
     if (!policy->rules)

@@ -23,7 +23,7 @@ bool review_decode(struct review *review, struct span body, struct problem *prob
     /* Go leaves an empty token out, so a spec without one holds a token of another shape. */
     const json_t *spec = json_member(root, "spec");
     const json_t *token = json_member(spec, "token");
-    if (!json_is_object(spec) || (token && !json_is_string(token)))
+    if (!json_is_object(spec) || (token && json_typeof(token) != JSON_STRING))
         return problem_set(problem, "expected the token as a string in spec.token");
     review->token = json_span(token);
     return true;

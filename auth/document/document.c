@@ -47,7 +47,7 @@ static bool visit_only(void *context, const struct document *document, struct pr
     if (only->seen)
         return problem_at(problem, line, "a second document starts here, and the file may hold only one");
     only->seen = true;
-    if (!json_is_object(document->root))
+    if (json_typeof(document->root) != JSON_OBJECT)
         return problem_at(problem, line, "expected keys and values");
     return only->visit(only->context, document, problem);
 }
@@ -57,7 +57,9 @@ bool document_only(struct span text, document_visitor *visit, void *context, str
     struct only_visit only = {visit, context, false};
     if (!document_each(text, CONFIGURATION_BUDGET, visit_only, &only, problem))
         return false;
-    return only.seen || problem_set(problem, "the file holds nothing but comments or white space");
+    if (!only.seen)
+        return problem_set(problem, "the file holds nothing but comments or white space");
+    return true;
 }
 
 unsigned document_line(const struct document *document, const json_t *object, const char *key)

@@ -118,7 +118,9 @@ static bool advance(struct reader *reader)
         return refuse(reader, NO_TAG_DIRECTIVES);
     if (!parsed)
         return report_syntax(reader);
-    return arena_mark_line(&reader->document.arena, event_line(reader)) || out_of_room(reader);
+    if (!arena_mark_line(&reader->document.arena, event_line(reader)))
+        return out_of_room(reader);
+    return true;
 }
 
 static struct span scalar_text(const struct reader *reader)
@@ -156,7 +158,9 @@ static bool reach(struct reader *reader, unsigned depth)
 {
     if (reader->deepest < depth)
         reader->deepest = depth;
-    return depth <= DEEPEST || refuse(reader, "nested more than 100 deep");
+    if (depth > DEEPEST)
+        return refuse(reader, "nested more than 100 deep");
+    return true;
 }
 
 static json_t *read_alias(struct reader *reader, unsigned depth)
@@ -196,10 +200,10 @@ static json_t *read_sequence(struct reader *reader, unsigned depth)
 /* `<<` takes a mapping or a list of them; within a list, the first to name a key wins. */
 static bool merge(struct reader *reader, json_t *merged, json_t *source)
 {
-    size_t count = json_is_array(source) ? json_array_size(source) : 1;
-    for (size_t i = count; i > 0; i--) {
-        json_t *mapping = json_is_array(source) ? json_array_get(source, i - 1) : source;
-        if (!json_is_object(mapping))
+    bool is_list = json_typeof(source) == JSON_ARRAY;
+    for (size_t i = is_list ? json_array_size(source) : 1; i > 0; i--) {
+        json_t *mapping = is_list ? json_array_get(source, i - 1) : source;
+        if (json_typeof(mapping) != JSON_OBJECT)
             return refuse(reader, "<< needs a mapping, or a list of them");
         if (json_object_update(merged, mapping) != 0)
             return out_of_room(reader);
@@ -213,7 +217,7 @@ static json_t *read_key(struct reader *reader, unsigned depth)
     if (reader->event.type == YAML_SCALAR_EVENT)
         reader->event.data.scalar.style = YAML_DOUBLE_QUOTED_SCALAR_STYLE;
     json_t *key = read_value(reader, depth + 1);
-    if (key && (!json_is_string(key) || span_contains(json_span(key), '\0')))
+    if (key && (json_typeof(key) != JSON_STRING || span_contains(json_span(key), '\0')))
         return refuse(reader, "a key is not plain text");
     /* It would be a key of the outer mapping, and its own would seem empty. */
     struct span name = json_span(key);
@@ -322,7 +326,7 @@ static bool read_stream(struct reader *reader, document_visitor *visit, void *co
             return refuse(reader, NO_TAG_DIRECTIVES);
         if (!read_document(reader))
             return false;
-        if (!json_is_null(reader->document.root) && !visit(context, &reader->document, reader->problem))
+        if (reader->document.root != json_null() && !visit(context, &reader->document, reader->problem))
             return false;
         document_free(&reader->document);
     }

@@ -27,7 +27,7 @@ static bool walk_object(const struct walk *walk, struct secret_object object, un
                         struct problem *problem)
 {
     const json_t *json = object.json;
-    if (!json_is_object(json))
+    if (json_typeof(json) != JSON_OBJECT)
         return problem_at(problem, document_line(object.document, json, NULL),
                           "expected a Kubernetes object, with apiVersion and kind");
     bool of_secrets = object_is_core(json, "SecretList");
@@ -36,12 +36,12 @@ static bool walk_object(const struct walk *walk, struct secret_object object, un
                walk->visit(walk->context, &object, problem);
 
     const json_t *items = json_member(json, "items");
-    if ((items && !json_is_array(items)) || depth >= DEEPEST_LIST)
+    if ((items && json_typeof(items) != JSON_ARRAY) || depth >= DEEPEST_LIST)
         return problem_at(problem, document_line(object.document, json, "items"),
                           "items is not a list, or lists are nested more than 100 deep");
     for (size_t i = 0; i < json_array_size(items); i++) {
         struct secret_object item = {object.document, json_array_get(items, i), of_secrets};
-        if (!json_is_null(item.json) && !walk_object(walk, item, depth + 1, problem))
+        if (item.json != json_null() && !walk_object(walk, item, depth + 1, problem))
             return false;
     }
     return true;
@@ -56,8 +56,9 @@ bool manifest_each_token(struct span text, secret_visitor *visit, void *context,
 {
     struct buffer spare = buffer_with_limit(3 * text.size);
     text = utf8_of_file(text, &spare);
-    bool ok = (buffer_ok(&spare) || problem_no_memory(problem)) &&
-              document_each(text, DOCUMENT_BUDGET, walk_document, &(struct walk){visit, context}, problem);
+    bool ok = buffer_ok(&spare) ? document_each(text, DOCUMENT_BUDGET, walk_document,
+                                                &(struct walk){visit, context}, problem)
+                                : problem_no_memory(problem);
     buffer_free(&spare);
     return ok;
 }

@@ -27,12 +27,6 @@ token_id secret_object_id(const struct secret_object *object)
     return token_id_of_secret_name(object_metadata(object->json, "name"));
 }
 
-static bool states_other(const struct secret_object *object, const char *key, const char *expected)
-{
-    const json_t *value = json_member(object->json, key);
-    return value ? !span_is(json_span(value), expected) : !object->kind_implied;
-}
-
 enum shape {
     SHAPE_TEXT,
     SHAPE_TIME,
@@ -58,7 +52,7 @@ static bool check_value(struct check *check, const json_t *parent, const char *k
     struct instant time;
     if (!value)
         return true;
-    if (!json_is_string(value)) {
+    if (json_typeof(value) != JSON_STRING) {
         refuse(check, parent, key, "");
         check->form = FORM_UNQUOTED;
         return false;
@@ -73,11 +67,22 @@ static bool check_value(struct check *check, const json_t *parent, const char *k
 static bool check_map(struct check *check, const json_t *parent, const char *name, enum shape shape)
 {
     json_t *map = json_member(parent, name);
-    if (map && !json_is_object(map))
+    if (map && json_typeof(map) != JSON_OBJECT)
         return refuse(check, parent, name, " is not a mapping");
     for (void *entry = json_object_iter(map); entry; entry = json_object_iter_next(map, entry))
         if (!check_value(check, map, json_object_iter_key(entry), shape))
             return false;
+    return true;
+}
+
+static bool check_kind(struct check *check, const struct secret_object *object)
+{
+    const json_t *json = object->json;
+    bool implied = object->kind_implied;
+    if (json_member(json, "apiVersion") ? !span_is(json_text(json, "apiVersion"), "v1") : !implied)
+        return refuse(check, json, "apiVersion", " is not v1");
+    if (json_member(json, "kind") ? !span_is(json_text(json, "kind"), "Secret") : !implied)
+        return refuse(check, json, "kind", " is not Secret");
     return true;
 }
 
@@ -86,16 +91,14 @@ enum secret_form secret_object_check(const struct secret_object *object, struct 
     struct check check = {object->document, problem, FORM_INVALID};
     const json_t *json = object->json;
     const json_t *metadata = json_member(json, "metadata");
-    bool valid =
-        (!states_other(object, "apiVersion", "v1") || refuse(&check, json, "apiVersion", " is not v1")) &&
-        (!states_other(object, "kind", "Secret") || refuse(&check, json, "kind", " is not Secret")) &&
-        check_value(&check, json, "type", SHAPE_TEXT) &&
-        check_value(&check, metadata, "namespace", SHAPE_TEXT) &&
-        check_value(&check, metadata, "creationTimestamp", SHAPE_TIME) &&
-        check_value(&check, metadata, "deletionTimestamp", SHAPE_TIME) &&
-        check_map(&check, metadata, "labels", SHAPE_TEXT) &&
-        check_map(&check, metadata, "annotations", SHAPE_TEXT) &&
-        check_map(&check, json, "stringData", SHAPE_TEXT) && check_map(&check, json, "data", SHAPE_BASE64);
+    bool valid = check_kind(&check, object) && check_value(&check, json, "type", SHAPE_TEXT) &&
+                 check_value(&check, metadata, "namespace", SHAPE_TEXT) &&
+                 check_value(&check, metadata, "creationTimestamp", SHAPE_TIME) &&
+                 check_value(&check, metadata, "deletionTimestamp", SHAPE_TIME) &&
+                 check_map(&check, metadata, "labels", SHAPE_TEXT) &&
+                 check_map(&check, metadata, "annotations", SHAPE_TEXT) &&
+                 check_map(&check, json, "stringData", SHAPE_TEXT) &&
+                 check_map(&check, json, "data", SHAPE_BASE64);
     return valid ? FORM_VALID : check.form;
 }
 
