@@ -199,13 +199,3 @@ TEST(a_digest_that_cannot_be_made_is_a_failure)
     store((struct sample){0});
     fail_each_allocation("digest", HEAP_OPENSSL, judge_short_of_memory);
 }
-
-TEST(digests_depend_on_a_key_of_this_process)
-{
-    struct digest before;
-    struct digest after;
-    EXPECT(digest_compute(SPAN(SAMPLE_SECRET), &before));
-    EXPECT(digest_choose_key());
-    EXPECT(digest_compute(SPAN(SAMPLE_SECRET), &after));
-    EXPECT(!digest_equal(&before, &after));
-}

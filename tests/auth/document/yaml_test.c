@@ -137,6 +137,7 @@ TEST(a_mistake_is_named_with_its_line_and_never_quoted)
         {"a:\n\u00a0\u00a0b: c", 2, "no-break spaces"},
         {"a:\n\u00a0\u00a0- b\nc: d", 3, "no-break spaces"},
         {"[a]\n]", 2, "document start"},
+        {"[a,\nb]\n@", 3, "cannot start any token"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         EXPECT_THAT(!parses(cases[i].text, MIB), "%s", cases[i].text);

@@ -85,6 +85,10 @@ TEST(a_secret_that_an_api_server_would_refuse_is_unreadable_at_its_line)
         {NAMED "  deletionTimestamp: ''", "error:unreadable@6", "deletionTimestamp is not an RFC"},
         {NAMED "data:\n  token-secret: " SAMPLE_TOKEN, "error:unreadable@7",
          "plain text goes under stringData"},
+        {"metadata: {name: bootstrap-token-abcdef}\napiVersion: v2", "error:unreadable@2",
+         "apiVersion is not v1"},
+        {"metadata: {name: bootstrap-token-abcdef}\napiVersion: v1", "error:unreadable@1",
+         "kind is not Secret"},
         {NAMED "data: text", "error:unreadable@6", "data is not a mapping"},
         {"metadata: {name: bootstrap-token-abcdef}\nkind: Secret", "error:unreadable@1",
          "apiVersion is not v1"},
@@ -118,6 +122,13 @@ TEST(string_data_overrides_data_even_when_it_is_null)
                         "  usage-bootstrap-authentication: ZmFsc2U=\n"
                         "stringData: {expiration: null, usage-bootstrap-authentication: 'true'}");
     EXPECT(secret->facts.id_right && secret->facts.never_expires && secret->facts.may_authenticate);
+    secret_release(secret);
+}
+
+TEST(an_expiration_that_cannot_be_read_is_not_a_time_that_has_passed)
+{
+    struct secret *secret = SAMPLE_RECORD(.expiration = "24h");
+    EXPECT(!secret->facts.expiration_valid && !secret_expired(secret, NOW));
     secret_release(secret);
 }
 
