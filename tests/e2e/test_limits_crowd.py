@@ -8,7 +8,7 @@ import pytest
 from strain.line import Dialer, client_hello, head, tokens_flag
 from strain.usage import KIB, MIB, capped_server, cpu_share, memory
 
-pytestmark = pytest.mark.xdist_group("crowd")
+pytestmark = pytest.mark.alone
 
 CROWD = 2000
 REVIEWS = 40

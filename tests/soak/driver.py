@@ -34,10 +34,11 @@ class Driver:
             self.review(slot)
 
     def connect(self):
-        if self.client_for != self.source.name or self.counts["reviews"] % REVIEWS_PER_CONNECTION == 0:
+        wanted = self.source.name, self.certificates.issuer
+        if self.client_for != wanted or self.counts["reviews"] % REVIEWS_PER_CONNECTION == 0:
             if self.client:
                 self.client.close()
-            self.client_for = self.source.name
+            self.client_for = wanted
             self.client = self.server.client(self.certificates.issuer.caller(self.source.name))
             self.counts["connections"] += 1
 

@@ -4,6 +4,7 @@ import math
 import random
 import time
 
+from harness.client import Client
 from harness.objects import inline, secret, secret_name, write
 from model import STALENESS, word
 
@@ -56,6 +57,9 @@ class Real(Source):
     def __init__(self, cluster):
         self.cluster = cluster
         self.restart_at = math.inf
+        self.probe_at = 0
+        # A starting API server accepts and then says nothing for a while, and reviews must go on meanwhile.
+        self.probe = Client(cluster.url, cluster.ca.cert, cluster.admin_pair, timeout=0.5)
 
     def store(self, old, new):
         if new:
@@ -75,10 +79,11 @@ class Real(Source):
         if time.monotonic() > self.restart_at:
             self.cluster.start()
             self.restart_at = self.cut_off = math.inf
-        elif not self.writable and self.restart_at == math.inf:
+        elif not self.writable and self.restart_at == math.inf and time.monotonic() > self.probe_at:
             assert self.cluster.process.running(), self.cluster.process.stderr()[-3000:]
-            if self.cluster.admin.answers("/readyz"):
+            if self.probe.answers("/readyz"):
                 self.writable, self.sick_until = True, time.monotonic() + RECOVERY
+            self.probe_at = time.monotonic() + 1
 
     def recovered(self):
         if self.writable:
