@@ -23,7 +23,7 @@ static void fail_all(struct transfers *transfers)
     struct transfer *failed = NULL;
     struct transfer *transfer;
     struct transfer *next;
-    DL_FOREACH_SAFE(transfers->running, transfer, next) {
+    while ((transfer = transfers->running)) {
         transfer_cancel(transfers, transfer);
         LL_PREPEND(failed, transfer);
     }

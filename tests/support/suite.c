@@ -98,8 +98,8 @@ const char *repeated(const char *piece, size_t count)
 {
     size_t length = strlen(piece) * count;
     char *text = lasting_text(length);
-    size_t done = count > 0 ? strlen(piece) : 0;
-    for (memcpy(text, piece, done); done < length; done *= 2)
+    (void)snprintf(text, length + 1, "%s", piece);
+    for (size_t done = strlen(piece); done < length; done *= 2)
         memcpy(text + done, text, done < length - done ? done : length - done);
     return text;
 }

@@ -80,15 +80,13 @@ TEST(files_as_people_save_them_read_like_clean_ones)
 {
     const char *forms[] = {"a: [b]",
                            "a:\r\n- b\r\n",
-                           "\xef\xbb\xbf"
-                           "a: [b]\n",
+                           "\ufeffa: [b]\n",
                            "# one\na: [b] # two\n# three",
                            "---\n---\na: [b]\n...\n---\n# none\n",
                            "{a: [b],}",
                            "%YAML 1.1\n---\na: [\"\\x62\"]",
                            "a:\n- |-\n  b\n",
-                           "---\n---\n\xef\xbb\xbf"
-                           "a: [b]",
+                           "---\n---\n\ufeffa: [b]",
                            "{\"a\": [\"b\"]} # JSON, nearly"};
     for (size_t i = 0; i < COUNT_OF(forms); i++)
         EXPECT_TEXT(as_json(forms[i]), "{'a':['b']}");
