@@ -48,6 +48,7 @@ void request_end(void *unused, struct MHD_Connection *mhd, void **context,
 struct framing {
     unsigned statements; /* of where the body ends */
     bool malformed;
+    bool chunked;
     uint64_t length;
 };
 
@@ -63,6 +64,7 @@ static enum MHD_Result read_framing(void *context, enum MHD_ValueKind kind, cons
         framing->malformed |= !span_to_number(span_trim(span_of(value)), UINT64_MAX, &framing->length);
     } else if (strcasecmp(name, MHD_HTTP_HEADER_TRANSFER_ENCODING) == 0) {
         framing->statements++;
+        framing->chunked = true;
         framing->malformed |= strcasecmp(value, "chunked") != 0;
     }
     return MHD_YES;
@@ -71,6 +73,17 @@ static enum MHD_Result read_framing(void *context, enum MHD_ValueKind kind, cons
 static void refuse_large_body(struct exchange *exchange)
 {
     exchange_refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE, "the request body is over the limit of 2 MiB");
+}
+
+/* libmicrohttpd 0.9.75 spins on a chunk's size line that fills its buffer, so only a review may have chunks:
+ * the other routes include those that are open to anyone. */
+static void admit_body(struct exchange *exchange, const struct framing *framing)
+{
+    if (framing->length > REVIEW_BODY_LIMIT)
+        refuse_large_body(exchange);
+    else if (framing->chunked && !exchange->wants_body)
+        exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST,
+                        "this path takes no body; leave out Transfer-Encoding");
 }
 
 static void read_head(struct connection *connection, const char *method, const char *path)
@@ -100,8 +113,8 @@ static void read_head(struct connection *connection, const char *method, const c
             "send one Content-Length, or Transfer-Encoding: chunked, and no white space in a header's name");
     else
         service->admit(service->context, exchange);
-    if (exchange->reply.status == 0 && framing.length > REVIEW_BODY_LIMIT)
-        refuse_large_body(exchange);
+    if (exchange->reply.status == 0)
+        admit_body(exchange, &framing);
 }
 
 /* Small bodies are never charged, so a flood of large foreign tokens can't lock a node out. */

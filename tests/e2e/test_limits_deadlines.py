@@ -22,6 +22,7 @@ STALLS = {
     "in the headers": (head()[:-2], b"X-Pad: " + b"x" * 100),
     "in the body": (head("Content-Length: 1000"), b" " * 100),
     "in the chunks": (head(CHUNKED), chunks(b" " * 100, 1)),
+    "in an endless chunk size": (head(CHUNKED) + b"1;" + b"x" * 20_000, b""),
     "silent in the request line": (b"POST /auth", b""),
     "silent in the body": (post()[:-1], b""),
 }

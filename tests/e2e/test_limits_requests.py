@@ -6,7 +6,7 @@ import pytest
 from harness.objects import token_review
 from harness.pki import Authority
 from strain.line import CHUNKED, LAST_CHUNK, REVIEW, Dialer, chunks, head, post, tokens_flag
-from strain.usage import KIB, MIB, capped_server, memory
+from strain.usage import KIB, MIB, capped_server, cpu_share, memory
 
 BODY_LIMIT = 2 * MIB
 over_both = pytest.mark.parametrize("scheme", ["http", "https"])
@@ -130,6 +130,12 @@ def test_doubtful_framing_is_refused_and_ends_the_connection(dial, headers):
     assert line.ask(head(*headers) + REVIEW + post()).status == 400
     assert line.closed(wait=10)
     assert 'reason="ok"} 0\n' in dial.server.get("/metrics").body.decode()
+
+
+def test_an_endless_chunk_size_from_a_stranger_does_not_make_the_server_spin(dial):
+    line = dial.stranger().send(head(CHUNKED, start="GET /livez") + b"1;" + b"x" * 20_000)
+    assert cpu_share(dial.server) < 0.1
+    assert_refused(line.reply(), 400, "takes no body")
 
 
 def test_large_bodies_share_64_mib_and_small_ones_never_wait(dial):
