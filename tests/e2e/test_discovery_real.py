@@ -6,7 +6,7 @@ import pytest
 from harness.client import GRANT, NOT_FOUND
 from harness.objects import MISSING, OTHER, TOKEN, b64, discovery_secret, inline, mount, secret, token_secret
 from harness.pki import Pair
-from harness.process import with_folder
+from harness.shims import moved_folder
 from harness.traffic import Traffic
 from harness.wait import during, until
 
@@ -101,12 +101,12 @@ def test_in_a_pod_the_service_account_serves_tokens_and_discovery(cluster, names
     cluster.create(token_secret(TOKEN))
     api.cluster("tenant", OTHER)
     cluster.create(discovery_secret("secrets", namespace, "tenant", api.config("tenant")))
-    account = tmp_path / "run/secrets/kubernetes.io/serviceaccount"
+    account = tmp_path / "account"
     mount(account, {"ca.crt": cluster.ca.cert, "token": "revoked"})
 
-    gate = serve("--in-cluster=home", "--discover", "secrets", "--discover-namespace", namespace,
-                 wrapper=with_folder(tmp_path / "run", "/var/run"),
-                 env={"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": cluster.url.split(":")[-1]})
+    pod = moved_folder(tmp_path, "/var/run/secrets/kubernetes.io/serviceaccount", account,
+                       KUBERNETES_SERVICE_HOST="127.0.0.1", KUBERNETES_SERVICE_PORT=cluster.url.split(":")[-1])
+    gate = serve("--in-cluster=home", "--discover", "secrets", "--discover-namespace", namespace, **pod)
     assert "401" in gate.review(TOKEN, "home").json["status"]["error"]
 
     issued = cluster.kubectl("create", "token", "bootgate", "-n", namespace)

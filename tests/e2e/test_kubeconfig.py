@@ -5,10 +5,11 @@ from harness.bootgate import command
 from harness.client import GRANT, SYNCING
 from harness.objects import TOKEN, b64, inline, kubeconfig, write
 from harness.pki import Authority, Pair
-from harness.process import free_port, run, with_folder
+from harness.process import free_port, run
 from harness.programs import program
 from harness.proxy import Proxy
 from harness.scripted import ScriptedApi
+from harness.shims import moved_folder
 
 
 @pytest.fixture
@@ -78,7 +79,7 @@ def test_a_given_ca_replaces_the_system_roots(api, guarded, ca, serve, tmp_path)
         write(roots / name, api.ca.cert)
     for name, trust in {"system": None, "given": ca.cert}.items():
         write(tmp_path / f"fleet/{name}.yaml", kubeconfig(api.url("c"), trust, {"token": "reader"}))
-    gate = serve("--kubeconfig-dir", tmp_path / "fleet", wrapper=with_folder(roots, "/etc/ssl/certs"))
+    gate = serve("--kubeconfig-dir", tmp_path / "fleet", **moved_folder(tmp_path, "/etc/ssl/certs", roots))
     assert gate.review(TOKEN, "system").verdict == GRANT
     reply = gate.review(TOKEN, "given")
     assert reply.verdict == SYNCING and "certificate" in reply.json["status"]["error"]

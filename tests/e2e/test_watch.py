@@ -7,9 +7,8 @@ import pytest
 
 from harness.client import GRANT, INTERRUPTED, NOT_FOUND, STALE, SYNCING
 from harness.objects import MISSING, OTHER, TOKEN, kubeconfig, numbered_token, secret, secret_name, token_secret, write
-from harness.process import run
-from harness.programs import REPO, program
 from harness.scripted import ScriptedApi
+from harness.shims import slow_resolver
 from harness.traffic import Traffic
 from harness.wait import during, until
 
@@ -156,8 +155,7 @@ def test_a_planned_relist_follows_a_silent_restore_and_stays_live(api, serve):
 
 
 def test_a_hanging_name_lookup_holds_up_no_other_cluster_and_no_exit(api, serve, stack, tmp_path):
-    shim, hold = tmp_path / "resolver.so", write(tmp_path / "hold", "held")
-    run(program("cc"), "-shared", "-fPIC", "-o", shim, REPO / "tests/e2e/harness/slow_resolver.c", "-ldl")
+    hold = write(tmp_path / "hold", "held")
     named = stack.enter_context(ScriptedApi(tmp_path / "named", hosts=["slow.test", "quick.test"]))
     named.cluster("c", TOKEN)
 
@@ -167,8 +165,8 @@ def test_a_hanging_name_lookup_holds_up_no_other_cluster_and_no_exit(api, serve,
     # More than any pool of resolver threads would hold.
     slow = [add(f"slow{number}", "slow.test") for number in range(12)]
     add("neighbour", "quick.test")
-    gate = serve("--kubeconfig-dir", tmp_path / "fleet", "--max-staleness", "3s", build="release", ready=False,
-                 env={"LD_PRELOAD": str(shim), "SLOW_RESOLVER_HOLD": str(hold)})
+    gate = serve("--kubeconfig-dir", tmp_path / "fleet", "--max-staleness", "3s", ready=False,
+                 **slow_resolver(tmp_path, hold))
     gate.await_review(MISSING, "neighbour", "not-found")
     with Traffic(lambda: gate.review(MISSING, "neighbour"), NOT_FOUND):
         slow[1].unlink()

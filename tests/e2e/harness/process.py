@@ -41,12 +41,6 @@ def gently(argv):
     return ["nice", *argv]
 
 
-def with_folder(source, target):
-    """A command prefix that shows `source` at `target`, in a private mount namespace. The host's is untouched."""
-    return ["unshare", "--map-root-user", "--mount", "sh", "-c", 'mount --bind "$0" "$1" && shift && exec "$@"',
-            source, target]
-
-
 def run(*argv, check=True, env=None, timeout=120, **options):
     """Runs a command to its end and captures its output as text."""
     if "input" not in options:
