@@ -3,6 +3,7 @@
 #include "auth/document/parsers.h"
 
 #include "auth/text/base64.h"
+#include "auth/text/unicode.h"
 
 #include <openssl/crypto.h>
 #include <string.h>
@@ -211,13 +212,25 @@ static bool merge(struct reader *reader, json_t *merged, json_t *source)
     return true;
 }
 
+/* An escape or !!binary can put any byte into a string. */
+static bool is_plain_text(struct span text)
+{
+    for (size_t at = 0, length; at < text.size; at += length) {
+        struct span rest = {text.data + at, text.size - at};
+        length = (signed char)rest.data[0] > 0 ? 1 : utf8_decode(rest, &(uint32_t){0});
+        if (length == 0)
+            return false;
+    }
+    return true;
+}
+
 static json_t *read_key(struct reader *reader, unsigned depth)
 {
     /* A key such as `on` or `8080` keeps its spelling. */
     if (reader->event.type == YAML_SCALAR_EVENT)
         reader->event.data.scalar.style = YAML_DOUBLE_QUOTED_SCALAR_STYLE;
     json_t *key = read_value(reader, depth + 1);
-    if (key && (json_typeof(key) != JSON_STRING || span_contains(json_span(key), '\0')))
+    if (key && (json_typeof(key) != JSON_STRING || !is_plain_text(json_span(key))))
         return refuse(reader, "a key is not plain text");
     /* It would be a key of the outer mapping, and its own would seem empty. */
     struct span name = json_span(key);

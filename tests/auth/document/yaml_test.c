@@ -123,6 +123,7 @@ TEST(a_mistake_is_named_with_its_line_and_never_quoted)
         {"a: b\n<<: [~]", 2, "<< needs a mapping"},
         {"a: b\n[c]: d", 2, "not plain text"},
         {"a: b\n\"c\\0\": d", 2, "not plain text"},
+        {"a: b\n!!binary metadata: d", 2, "not plain text"},
         {"a: b\n*c : d", 2, "no finished anchor"},
         {"a: b\nc: !!binary " SAMPLE_TOKEN, 2, "not base64"},
         {"a: b\nc: '" SAMPLE_SECRET "\n\n", 4, "quoted scalar from line 2"},
