@@ -75,13 +75,19 @@ struct excerpt excerpt_of(struct span value)
     return excerpt;
 }
 
-/* A token secret has no capital, and its base64 ends with an equals sign. */
+/* Letters alone, so not a secret's base64; and no 16 in lower case, so not a secret within a word. */
+static bool is_camel_case(const char *key)
+{
+    size_t run = 0;
+    for (; is_letter_or_digit(*key) && !is_digit(*key) && run < SECRET_LENGTH; key++)
+        run = is_lower_or_digit(*key) ? run + 1 : 0;
+    return *key == '\0' && run < SECRET_LENGTH;
+}
+
 struct excerpt excerpt_of_key(const char *key)
 {
-    struct span text = span_of(key);
-    bool is_word = span_all(text, is_letter_or_digit) && !span_all(text, is_lower_or_digit) &&
-                   !strpbrk(key, "0123456789");
     struct excerpt excerpt;
-    printable_write(excerpt.text, sizeof excerpt.text, text, is_word ? CONCEAL_TOKENS : CONCEAL_LONG_RUNS);
+    printable_write(excerpt.text, sizeof excerpt.text, span_of(key),
+                    is_camel_case(key) ? CONCEAL_TOKENS : CONCEAL_LONG_RUNS);
     return excerpt;
 }

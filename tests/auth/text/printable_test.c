@@ -66,6 +66,7 @@ TEST(a_long_key_is_shown_only_where_it_is_a_camel_case_word)
 {
     EXPECT_TEXT(excerpt_of_key("requireExpiration").text, "requireExpiration");
     EXPECT_TEXT(excerpt_of_key("abcdefghijklmnop").text, "[hidden]");
+    EXPECT_TEXT(excerpt_of_key("abcdefghijklmnopGroups").text, "[hidden]");
     EXPECT_TEXT(excerpt_of_key("0123456789abcdeF").text, "[hidden]");
     EXPECT_TEXT(excerpt_of_key("YWFhYWFhYWFhYWFhYWFhYQ==").text, "[hidden]==");
 }
