@@ -89,7 +89,7 @@ static bool read_whole(int file, struct buffer *out, struct problem *problem)
     return true;
 }
 
-bool file_read(struct file_set *files, const char *path, struct buffer *out, struct problem *problem)
+bool file_read_unnamed(struct file_set *files, const char *path, struct buffer *out, struct problem *problem)
 {
     if (!note(files, path, problem))
         return false;
@@ -98,7 +98,12 @@ bool file_read(struct file_set *files, const char *path, struct buffer *out, str
     bool ok = file >= 0 ? read_whole(file, out, problem) : problem_set(problem, "%m");
     if (file >= 0)
         close(file);
-    return ok || problem_locate(problem, path);
+    return ok;
+}
+
+bool file_read(struct file_set *files, const char *path, struct buffer *out, struct problem *problem)
+{
+    return file_read_unnamed(files, path, out, problem) || problem_locate(problem, path);
 }
 
 bool is_folder(const char *path)

@@ -25,6 +25,10 @@ uint64_t file_set_signature_now(const struct file_set *files);
 MUST_CHECK bool file_read(struct file_set *files, const char *path, struct buffer *out,
                           struct problem *problem);
 
+/* The same, but its problem leaves out the path, which could be a credential pasted in the wrong place. */
+MUST_CHECK bool file_read_unnamed(struct file_set *files, const char *path, struct buffer *out,
+                                  struct problem *problem);
+
 /* Visits, sorted, each entry that is neither hidden nor a folder. */
 typedef bool path_visitor(void *context, const char *path, const char *name, struct problem *problem);
 MUST_CHECK bool folder_each(struct file_set *files, const char *folder, path_visitor *visit, void *context,

@@ -97,11 +97,10 @@ static bool read_named_file(const struct reading *reading, const json_t *object,
     if (snprintf(path, sizeof path, "%.*s%s", folder_length, reading->path, name.data) >= (int)sizeof path ||
         span_contains(name, '\n'))
         return refuse(reading, object, key, "is not a path");
-    if (file_read(reading->files, path, out, reading->problem))
+    if (file_read_unnamed(reading->files, path, out, reading->problem))
         return true;
-    const char *cause = strrchr(reading->problem->text, ':');
-    return problem_at(reading->problem, document_line(reading->document, object, key), "%s \"%s\"%s", key,
-                      excerpt_of(name).text, cause ? cause : "");
+    return problem_at(reading->problem, document_line(reading->document, object, key), "%s \"%s\": %s", key,
+                      excerpt_of(name).text, reading->problem->text);
 }
 
 static bool read_pem(const struct reading *reading, const json_t *object, const char *file_key,

@@ -18,7 +18,7 @@ foreach(target ${targets})
   add_dependencies(fuzzers fuzz-${target})
 endforeach()
 
-target_link_options(fuzz-kubeconfig PRIVATE LINKER:--wrap=file_read)
+target_link_options(fuzz-kubeconfig PRIVATE LINKER:--wrap=file_read,--wrap=file_read_unnamed)
 # This one file, to spare CI building the whole server.
 target_sources(fuzz-policy PRIVATE ${PROJECT_SOURCE_DIR}/server/tls/deny_list.c)
 target_include_directories(fuzz-policy PRIVATE ${PROJECT_BINARY_DIR}/include/server)

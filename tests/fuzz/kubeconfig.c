@@ -5,26 +5,32 @@
 
 #define CONFIG "config"
 
-bool real_file_read(struct file_set *files, const char *path, struct buffer *out,
-                    struct problem *problem) __asm__("__real_file_read");
-bool wrap_file_read(struct file_set *files, const char *path, struct buffer *out,
-                    struct problem *problem) __asm__("__wrap_file_read");
+typedef bool file_reader(struct file_set *files, const char *path, struct buffer *out,
+                         struct problem *problem);
+file_reader read_config __asm__("__wrap_file_read");
+file_reader read_named_file __asm__("__wrap_file_read_unnamed");
+file_reader read_real_file __asm__("__real_file_read_unnamed");
 
 static struct span config;
 static unsigned reads;
 
+bool read_config(struct file_set *files, const char *path, struct buffer *out, struct problem *problem)
+{
+    (void)files, (void)problem;
+    REQUIRE(reads++ == 0 && strcmp(path, CONFIG) == 0);
+    buffer_append_span(out, config);
+    return true;
+}
+
 /* Only the four files that tests/fuzz/run makes in the working folder exist, whatever the input names. */
-bool wrap_file_read(struct file_set *files, const char *path, struct buffer *out, struct problem *problem)
+bool read_named_file(struct file_set *files, const char *path, struct buffer *out, struct problem *problem)
 {
     static const char *const known[] = {"ca.crt", "client.crt", "client.key", "token"};
-    if (reads++ == 0) {
-        buffer_append_span(out, config);
-        return true;
-    }
+    reads++;
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (strcmp(path, known[i]) == 0)
-            return real_file_read(files, known[i], out, problem);
-    return problem_set(problem, "%s: No such file or directory", path);
+            return read_real_file(files, known[i], out, problem);
+    return problem_set(problem, "No such file or directory");
 }
 
 static void require_safe(const struct endpoint *endpoint)

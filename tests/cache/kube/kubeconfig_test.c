@@ -116,6 +116,13 @@ TEST(what_is_unsafe_or_unsupported_is_refused_by_name)
     }
 }
 
+TEST(a_long_credential_given_as_a_path_is_not_repeated_and_the_cause_is_kept)
+{
+    EXPECT(!loads(config(SERVER, text_of("tokenFile: 'user:%s'", repeated(SAMPLE_SECRET "/", 60)))));
+    EXPECT(!strstr(problem.text, SAMPLE_SECRET));
+    EXPECT_MENTION(problem.text, ": No such file");
+}
+
 TEST(a_reference_that_is_missing_or_ambiguous_is_refused)
 {
     static const char *const cases[][2] = {
