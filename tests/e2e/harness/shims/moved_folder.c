@@ -10,6 +10,7 @@
 
 int open(const char *path, int flags, ...);
 int stat(const char *path, void *status);
+int lstat(const char *path, void *status);
 void *fopen64(const char *path, const char *mode);
 
 static const char *moved(const char *path)
@@ -37,6 +38,13 @@ int stat(const char *path, void *status)
 {
     int (*real)(const char *, void *) = NULL;
     *(void **)&real = dlsym(RTLD_NEXT, "stat");
+    return real(moved(path), status);
+}
+
+int lstat(const char *path, void *status)
+{
+    int (*real)(const char *, void *) = NULL;
+    *(void **)&real = dlsym(RTLD_NEXT, "lstat");
     return real(moved(path), status);
 }
 
