@@ -1,6 +1,7 @@
 #include "server/tls/deny_list.h"
 
 #include "support/certificate.h"
+#include "support/heap.h"
 #include "support/suite.h"
 
 #include <openssl/ec.h>
@@ -94,4 +95,21 @@ TEST(a_certificate_is_still_denied_with_its_length_spelled_loosely)
     memcpy(mempcpy(loose, "\x30\x83\x00", 3), der.data + 2, der.size - 2);
     EXPECT(parses(fingerprint_of(der, false)) && deny_list_names(list, (struct span){loose, der.size + 1}));
     EXPECT(parses(repeated("0", 64)) && !deny_list_names(list, (struct span){loose, der.size + 1}));
+}
+
+static struct span twin;
+
+static void look_up_short_of_memory(void)
+{
+    faults_begin();
+    EXPECT(deny_list_names(list, twin));
+    faults_end();
+}
+
+TEST(short_of_memory_a_denied_certificate_is_still_denied)
+{
+    struct span der = pair_create("P-256").der;
+    twin = twin_of(der, "P-256");
+    EXPECT(parses(fingerprint_of(der, false)));
+    fail_each_allocation("deny list", HEAP_OWN | HEAP_OPENSSL, look_up_short_of_memory);
 }
