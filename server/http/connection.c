@@ -52,14 +52,23 @@ static bool spoke_while_idle(const struct connection *connection, int64_t now)
            info.tcpi_last_data_recv * MILLISECOND + KERNEL_TICK < idle_for;
 }
 
-void connections_notice_plain_requests(struct worker *worker)
+/* libmicrohttpd 0.9.75 stops reading where a chunk's size line fills its buffer, and spins. It then misses
+ * the roster's shutdown of the socket, but still heeds its own timeout. */
+static void end_if_overdue(const struct connection *connection, int64_t now)
 {
-    if (worker->listener->options.tls)
-        return;
+    if (connection->mhd && !seat_is_idle(&connection->seat) &&
+        now - connection->seat.since > ROSTER_REQUEST_TIME + SECOND)
+        (void)MHD_set_connection_option(connection->mhd, MHD_CONNECTION_OPTION_TIMEOUT, 1U);
+}
+
+void connections_tick(struct worker *worker)
+{
     int64_t now = clock_monotonic();
-    for (struct connection *connection = worker->connections; connection; connection = connection->next)
-        if (spoke_while_idle(connection, now))
+    for (struct connection *connection = worker->connections; connection; connection = connection->next) {
+        if (!connection->session && spoke_while_idle(connection, now))
             connection_heard(connection);
+        end_if_overdue(connection, now);
+    }
 }
 
 static void free_poll(uv_handle_t *poll)

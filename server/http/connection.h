@@ -47,8 +47,8 @@ void connection_identify(struct connection *connection);
 /* Starts the clock on a request, unless it is running. */
 void connection_heard(struct connection *connection);
 
-/* Now and then: starts the clock on plain HTTP requests whose first line is still on its way. */
-void connections_notice_plain_requests(struct worker *worker);
+/* Now and then: holds requests to their deadline where libmicrohttpd would let them slip it. */
+void connections_tick(struct worker *worker);
 
 /* After each run of the daemon: parks the handshakes that wait for bytes, and seats those that have ended. */
 void connections_settle(struct worker *worker);

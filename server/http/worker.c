@@ -114,7 +114,7 @@ static void on_newcomer(uv_poll_t *poll, int status, int events)
 static void on_tick(uv_timer_t *timer)
 {
     struct worker *worker = timer->data;
-    connections_notice_plain_requests(worker);
+    connections_tick(worker);
     if (worker == worker->listener->workers)
         roster_enforce_deadlines(&worker->listener->roster, clock_monotonic());
     if (worker->accepting && !uv_is_active((uv_handle_t *)&worker->newcomer_ready))

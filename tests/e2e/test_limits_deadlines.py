@@ -5,9 +5,9 @@ import time
 import pytest
 
 from harness.pki import Authority
-from harness.wait import together
+from harness.wait import together, until
 from strain.line import CHUNKED, REVIEW, Dialer, chunks, client_hello, head, post, tokens_flag
-from strain.usage import capped_server
+from strain.usage import capped_server, cpu_share
 
 pytestmark = pytest.mark.xdist_group("deadlines")
 
@@ -22,7 +22,6 @@ STALLS = {
     "in the headers": (head()[:-2], b"X-Pad: " + b"x" * 100),
     "in the body": (head("Content-Length: 1000"), b" " * 100),
     "in the chunks": (head(CHUNKED), chunks(b" " * 100, 1)),
-    "in an endless chunk size": (head(CHUNKED) + b"1;" + b"x" * 20_000, b""),
     "silent in the request line": (b"POST /auth", b""),
     "silent in the body": (post()[:-1], b""),
 }
@@ -82,6 +81,13 @@ def review_after_idling(line, warm):
     return line.ask(post(REVIEW)).answer
 
 
+def jam(dial):
+    """libmicrohttpd spins on a chunk size that fills its buffer, and may never look at that socket again."""
+    for _ in range(3):
+        line = dial.operator().send(head(CHUNKED) + b"1;" + b"x" * 20_000)
+    return line.closed(wait=DEADLINE + SLACK) and until(lambda: cpu_share(dial.server) < 0.03, 2 * SLACK, "calm")
+
+
 TOO_SLOW = {
     "https, no hello": lambda dials: first(dials["https"].line),
     "https, trickled hello": lambda dials: first(dials["https"].line, b"", client_hello()),
@@ -113,7 +119,10 @@ def outcomes(tmp_path_factory):
         for scheme, ca in {"http": None, "https": Authority(folder / "ca")}.items():
             server = stack.enter_context(capped_server(folder, tokens_flag(folder), ca=ca))
             dials[scheme] = stack.enter_context(Dialer(server))
-        return together({name: lambda case=case: case(dials) for name, case in {**TOO_SLOW, **IN_TIME}.items()})
+        jammed = stack.enter_context(Dialer(stack.enter_context(
+            capped_server(folder, tokens_flag(folder), ca=dials["https"].server.ca, threads=1))))
+        cases = {**TOO_SLOW, **IN_TIME, "jam": lambda _: jam(jammed)}
+        return together({name: lambda case=case: case(dials) for name, case in cases.items()})
 
 
 @pytest.mark.parametrize("case", TOO_SLOW)
@@ -124,3 +133,7 @@ def test_a_slow_caller_is_closed_after_15_s(outcomes, case):
 @pytest.mark.parametrize("case", IN_TIME)
 def test_a_caller_within_its_time_is_answered(outcomes, case):
     assert outcomes[case].result() == "grant"
+
+
+def test_a_request_that_jams_the_http_library_ends_at_the_deadline_too(outcomes):
+    assert outcomes["jam"].result()

@@ -19,9 +19,9 @@ def caps(memory, files=None):
             *([f"--nofile={files}"] if files else [])]
 
 
-def capped_server(folder, *flags, memory=128 * MIB, files=None, **options):
+def capped_server(folder, *flags, memory=128 * MIB, files=None, threads=2, **options):
     """The release build, since sanitizers change both memory and time."""
-    return Bootgate(folder, "--threads=2", *flags, build="release", wrapper=caps(memory, files), **options)
+    return Bootgate(folder, f"--threads={threads}", *flags, build="release", wrapper=caps(memory, files), **options)
 
 
 def capped_command(*args, memory=128 * MIB):
