@@ -128,6 +128,8 @@ void connections_settle(struct worker *worker)
         if (!connection->wire.handshake_over) {
             park(connection);
         } else if (connection->handshaking) {
+            /* We send nothing after the handshake, and a caller's request may be waiting for its ACK. */
+            (void)setsockopt(connection->seat.socket, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
             /* Go dials spare connections in a burst, and keeps them without sending anything. */
             connection_identify(connection);
             if (connection->caller.identity.role != ROLE_NONE && !connection->heard)

@@ -8,8 +8,9 @@
 #include <strings.h>
 
 #define HEAD_LIMIT (8 * KIB)
-#define SMALL_BODY (16 * KIB)
-#define LARGE_BODIES_LIMIT (64 * MIB)
+#define SMALL_BODY (8 * KIB)
+#define LARGE_REQUESTS_LIMIT (16 * MIB)
+#define LARGE_REPLIES_LIMIT (64 * MIB)
 
 void *request_begin(void *unused, const char *uri, struct MHD_Connection *mhd)
 {
@@ -118,14 +119,14 @@ static void read_head(struct connection *connection, const char *method, const c
 }
 
 /* Small bodies are never charged, so a flood of large foreign tokens can't lock a node out. */
-static bool charge(struct connection *connection, atomic_size_t *account, size_t size)
+static bool charge(struct connection *connection, atomic_size_t *account, size_t limit, size_t size)
 {
     if (size <= SMALL_BODY)
         return true;
     size_t more = size - connection->charged;
     connection->account = account;
     connection->charged = size;
-    return atomic_fetch_add(account, more) + more <= LARGE_BODIES_LIMIT;
+    return atomic_fetch_add(account, more) + more <= limit;
 }
 
 /* No reply can go out in mid-upload, so after a refusal the rest is read and thrown away. */
@@ -137,10 +138,10 @@ static void read_body(struct connection *connection, struct span piece)
         return;
     if (connection->received > REVIEW_BODY_LIMIT)
         refuse_large_body(exchange);
-    else if (exchange->wants_body &&
-             !charge(connection, &connection->worker->listener->large_request_bytes, connection->received))
+    else if (exchange->wants_body && !charge(connection, &connection->worker->listener->large_request_bytes,
+                                             LARGE_REQUESTS_LIMIT, connection->received))
         exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
-                        "large request bodies are over their limit of 64 MiB; try again");
+                        "large request bodies are over their limit of 16 MiB; try again");
     else if (exchange->wants_body)
         buffer_append_span(&exchange->body, piece);
     if (!buffer_ok(&exchange->body))
@@ -164,7 +165,8 @@ static enum MHD_Result send_reply(struct connection *connection)
     connection->phase = PHASE_REPLIED;
     drop_body(connection);
     /* A reply is held until its caller has read it. */
-    if (!charge(connection, &connection->worker->listener->large_reply_bytes, reply->body.size)) {
+    if (!charge(connection, &connection->worker->listener->large_reply_bytes, LARGE_REPLIES_LIMIT,
+                reply->body.size)) {
         drop_body(connection);
         exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
                         "large replies are over their limit of 64 MiB; try again");

@@ -14,7 +14,8 @@
     "NONE:+VERS-TLS1.3:+VERS-TLS1.2:+AES-128-GCM:+AES-256-GCM:+CHACHA20-POLY1305:+AEAD:+ECDHE-ECDSA:+ECDHE-" \
     "RSA:"                                                                                                   \
     "+GROUP-EC-ALL:+SIGN-ALL:-SIGN-RSA-SHA1:-SIGN-ECDSA-SHA1:+COMP-NULL:%SERVER_PRECEDENCE"
-#define CONNECTION_MEMORY (16 * KIB)
+/* Half is for reading, and what the largest head leaves of that is all that its body has to pass through. */
+#define CONNECTION_MEMORY (18 * KIB)
 
 enum {
     TICK_MS = 250,

@@ -24,11 +24,12 @@ def strangers(dial):
 
 
 def callers(dial):
-    """Each holds the most that is charged to no shared limit: a full head and a small body."""
+    """Each holds the most that is charged to no shared limit: a full head and a small body. A few fill that limit."""
     context = dial.context(dial.server.ca.caller("default"))
     lines = [dial.line(context) for _ in range(CROWD)]
-    opening = head(f"Content-Length: {16 * KIB}", "X-Pad: " + "x" * 8000) + b" " * (16 * KIB - 100)
-    return [(line.send(opening), b" " * 10) for line in lines]
+    sizes = [2 * MIB] * 8 + [8 * KIB] * (CROWD - 8)
+    return [(line.send(head(f"Content-Length: {size}", "X-Pad: " + "x" * 8000) + b" " * (size - 100)), b" " * 10)
+            for line, size in zip(lines, sizes)]
 
 
 def timed_review(dial):

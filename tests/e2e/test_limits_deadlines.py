@@ -127,7 +127,9 @@ def outcomes(tmp_path_factory):
 
 @pytest.mark.parametrize("case", TOO_SLOW)
 def test_a_slow_caller_is_closed_after_15_s(outcomes, case):
-    assert DEADLINE - 0.1 < outcomes[case].result() < DEADLINE + SLACK
+    # libmicrohttpd 1.0 refuses a run of blank lines at once.
+    earliest = 0 if "blank lines" in case else DEADLINE - 0.1
+    assert earliest < outcomes[case].result() < DEADLINE + SLACK
 
 
 @pytest.mark.parametrize("case", IN_TIME)

@@ -105,7 +105,7 @@ def test_a_head_may_be_8_kib_and_no_more(dial, request_of):
 
 
 @over_both
-@pytest.mark.parametrize("size", [12 * KIB, 15 * KIB, 16 * KIB - 200, 16 * KIB, 64 * KIB])
+@pytest.mark.parametrize("size", [12 * KIB, 17 * KIB, 18 * KIB - 200, 18 * KIB, 64 * KIB])
 def test_a_head_far_over_the_limit_still_gets_its_refusal(dial, size):
     assert dial.operator().ask(long_header(size)).status == 431
 
@@ -138,19 +138,21 @@ def test_an_endless_chunk_size_from_a_stranger_does_not_make_the_server_spin(dia
     assert_refused(line.reply(), 400, "takes no body")
 
 
-def test_large_bodies_share_64_mib_and_small_ones_never_wait(dial):
+def test_large_bodies_share_16_mib_and_small_ones_never_wait(dial):
     unfinished = head(CHUNKED) + chunks(REVIEW.ljust(BODY_LIMIT))
-    holders = [dial.operator().send(unfinished) for _ in range(32)]
+    holders = [dial.operator().send(unfinished) for _ in range(8)]
     dial.settle()
     line = dial.operator()
-    assert_refused(line.ask(post(REVIEW.ljust(16 * KIB + 1))), 503, "64 MiB")
-    assert line.ask(post(REVIEW.ljust(16 * KIB))).answer == "grant"
+    # The last bytes have left the socket, but may not be counted yet.
+    dial.server.until(lambda: line.ask(post(REVIEW.ljust(8 * KIB + 1))).status == 503, 10, "the room to be full")
+    assert_refused(line.ask(post(REVIEW.ljust(8 * KIB + 1))), 503, "16 MiB")
+    assert line.ask(post(REVIEW.ljust(8 * KIB))).answer == "grant"
 
     # Room comes back from a caller that hangs up, as from one that finishes.
     holders.pop().close()
     dial.server.until(lambda: line.ask(post(REVIEW.ljust(BODY_LIMIT))).status == 200, 10, "room for a body")
-    assert [holder.ask(LAST_CHUNK).answer for holder in holders] == ["grant"] * 31
-    assert memory(dial.server, "VmHWM") < 112 * MIB
+    assert [holder.ask(LAST_CHUNK).answer for holder in holders] == ["grant"] * 7
+    assert memory(dial.server, "VmHWM") < 64 * MIB
 
 
 @pytest.mark.parametrize("opening", [head(f"Content-Length: {BODY_LIMIT}"), head(CHUNKED) + b"%x\r\n" % BODY_LIMIT],
@@ -160,8 +162,8 @@ def test_memory_follows_the_bytes_received(dial, opening):
     lines = [dial.operator().send(opening + b"{") for _ in range(100)]
     dial.settle()
     assert not any(line.closed() for line in lines)
-    # 200 MiB were announced. The stacks of threads that start meanwhile count too.
-    assert memory(dial.server, "VmData") - before < 24 * MIB
+    # 200 MiB were announced. The stacks of threads that start meanwhile count too: 32 MiB with libuv 1.45 on.
+    assert memory(dial.server, "VmData") - before < 48 * MIB
 
 
 @pytest.mark.parametrize("certificate", ["none", "foreign", "expired"])
