@@ -3,9 +3,9 @@
 static enum reason judge_secret(const struct authenticator *authenticator, const struct secret *secret,
                                 bool digest_matches, struct instant now)
 {
-    const struct secret_facts *facts = &secret->facts;
-    if (!facts->readable)
+    if (!secret || !secret->facts.readable)
         return REASON_INTERNAL;
+    const struct secret_facts *facts = &secret->facts;
     if (!facts->not_deleting)
         return REASON_DELETING;
     if (!facts->type_right)

@@ -42,6 +42,7 @@ static bool load_within_arena(struct document *document, struct span text, unsig
         struct line_feed feed = {text, first_line, &document->arena};
         document->root = json_load_callback(feed_line, &feed, PARSE_FLAGS | JSON_DISABLE_EOF_CHECK, error);
     }
+    document->arena.escape = NULL;
     return true;
 }
 
@@ -108,7 +109,7 @@ bool json_each(struct span text, size_t budget, document_visitor *visit, void *c
     struct span content = span_trim(text);
     for (bool first = true; ok && text.data < content.data + content.size; first = false) {
         struct document document;
-        json_error_t error;
+        json_error_t error = {0};
         ok = parse(&document, text, budget, line, &error, problem);
         if (ok)
             skip(&text, (size_t)error.position, &line);

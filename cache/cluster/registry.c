@@ -71,7 +71,7 @@ static void hand_over(struct registry *registry, struct registry_entry *entry, s
                       struct cluster *cluster, const char *why)
 {
     struct cluster *old = entry->cluster;
-    if (old) {
+    if (old && entry->holder) {
         if (entry->holder->stop)
             entry->holder->stop(entry->holder);
         entry->holder->cluster = NULL;

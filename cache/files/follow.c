@@ -218,6 +218,7 @@ void followers_stop(struct followers *followers)
 {
     uv_close((uv_handle_t *)&followers->timer, NULL);
     while (followers->all)
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it leaves the list before it is freed */
         follower_stop(followers->all);
 }
 

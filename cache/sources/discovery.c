@@ -56,6 +56,7 @@ static void remove_tenant(struct discovery *discovery, struct tenant *tenant)
 {
     member_leave(&tenant->member);
     drop_pending(tenant);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds this tenant, so it exists */
     HASH_DELETE(hh, discovery->tenants, tenant);
     free(tenant);
 }
@@ -255,6 +256,7 @@ static void stop(void *context)
     struct discovery *discovery = context;
     reflector_stop(discovery->reflector);
     while (discovery->tenants)
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it leaves the table before it is freed */
         remove_tenant(discovery, discovery->tenants);
     uv_close((uv_handle_t *)&discovery->timer, on_timer_closed);
 }

@@ -77,6 +77,7 @@ static void forget_file(struct folder *folder, struct known_file *file)
 {
     if (file->follower)
         follower_stop(file->follower);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the table is freed only with its last file */
     HASH_DELETE(hh, folder->files, file);
     free(file);
 }

@@ -13,8 +13,8 @@ enum access {
 struct route {
     const char *method;
     const char *pattern; /* a star is one segment: first the cluster, then the token ID */
-    enum access access;
     void (*answer)(struct api *api, struct exchange *exchange);
+    enum access access;
     bool is_slow;
     bool on_metrics_port;
 };
@@ -38,14 +38,14 @@ static void route_readyz(struct api *api, struct exchange *exchange)
 }
 
 static const struct route routes[] = {
-    {"POST", "/clusters/*/authenticate", ACCESS_ITS_CLUSTER, route_review, false, false},
-    {"POST", "/authenticate", ACCESS_ITS_CLUSTER, route_review, false, false},
-    {"GET", "/livez", ACCESS_ANYONE, route_livez, false, true},
-    {"GET", "/readyz", ACCESS_ANYONE, route_readyz, false, true},
-    {"GET", "/metrics", ACCESS_OPERATOR, route_metrics, true, true},
-    {"GET", "/clusters", ACCESS_OPERATOR, route_clusters, true, false},
-    {"GET", "/clusters/*/tokens", ACCESS_ITS_CLUSTER, route_tokens, true, false},
-    {"GET", "/clusters/*/tokens/*", ACCESS_ITS_CLUSTER, route_token, true, false},
+    {"POST", "/clusters/*/authenticate", route_review, ACCESS_ITS_CLUSTER, false, false},
+    {"POST", "/authenticate", route_review, ACCESS_ITS_CLUSTER, false, false},
+    {"GET", "/livez", route_livez, ACCESS_ANYONE, false, true},
+    {"GET", "/readyz", route_readyz, ACCESS_ANYONE, false, true},
+    {"GET", "/metrics", route_metrics, ACCESS_OPERATOR, true, true},
+    {"GET", "/clusters", route_clusters, ACCESS_OPERATOR, true, false},
+    {"GET", "/clusters/*/tokens", route_tokens, ACCESS_ITS_CLUSTER, true, false},
+    {"GET", "/clusters/*/tokens/*", route_token, ACCESS_ITS_CLUSTER, true, false},
 };
 
 /* A route with no star is for the default cluster. */
@@ -142,7 +142,7 @@ static void admit_to_route(struct exchange *exchange, const struct span segments
 static void admit(struct api *api, struct exchange *exchange, bool on_metrics_port)
 {
     const struct identity *identity = &exchange->caller->identity;
-    struct span segments[2];
+    struct span segments[2] = {0};
     for (size_t i = 0; i < COUNT_OF(routes) && !exchange->route; i++)
         if ((routes[i].on_metrics_port || !on_metrics_port) &&
             matches(routes[i].pattern, exchange->path, segments))

@@ -162,6 +162,12 @@ TEST(an_outcome_that_is_none_of_the_four_is_a_failure)
     EXPECT_TEXT(judge(SAMPLE_TOKEN, NOW), "internal");
 }
 
+TEST(a_lister_that_claims_a_find_and_gives_none_causes_a_failure)
+{
+    script(LOOKUP_FOUND, REASON_OK, NULL);
+    EXPECT_TEXT(judge(SAMPLE_TOKEN, NOW), "internal");
+}
+
 TEST(an_earlier_copy_can_grant_but_never_skip)
 {
     script(LOOKUP_FOUND_EARLIER, REASON_CACHE_INTERRUPTED, SAMPLE_RECORD(0));
