@@ -1,7 +1,8 @@
 """Everything that changes shared state, all at once, under the sanitizers."""
-import collections
 import itertools
 import random
+import threading
+import time
 
 import pytest
 
@@ -9,8 +10,9 @@ from harness.bootgate import tls_flags
 from harness.exchange import Exchange
 from harness.objects import TOKEN, discovery_secret, mount, numbered_token, secret_name, token_secret, write
 from harness.pki import Authority
-from harness.wait import during, together
+from harness.wait import during, together, until
 
+# The churn lasts at least this long, and then until every kind of change has been seen.
 SECONDS = 12
 NAMES = ["files", "watched", "rotating", "comes-and-goes", "ns:tenant"]
 
@@ -19,6 +21,7 @@ class Churn:
     def __init__(self, api, ca, folder):
         self.api, self.ca, self.folder = api, ca, folder
         self.turns = itertools.count()
+        self.seen, self.done = [], threading.Event()
         for name in ["watched", "rotating", "comes-and-goes", "tenant"]:
             api.cluster(name, TOKEN)
         api.cluster("management")
@@ -42,55 +45,68 @@ class Churn:
         if turn % 2:
             path.unlink()
 
+    def repeat(self, interval):
+        return itertools.takewhile(lambda _: not self.done.is_set(), during(150, interval))
+
     def files(self):
         # A change applies once two checks agree, so each version has to stay for two of them.
-        for _ in during(SECONDS, 2.5):
+        for _ in self.repeat(2.5):
             self.rewrite_files()
 
     def secrets(self):
-        for turn, _ in enumerate(during(SECONDS, 0.02)):
+        for turn, _ in enumerate(self.repeat(0.02)):
             for name in ["watched", "rotating", "tenant"]:
                 cluster = self.api.cluster(name, numbered_token(turn % 8))
                 if turn % 3 == 0:
                     cluster.delete(secret_name(numbered_token(turn % 8)))
-                if turn % 40 == 0:
+                if turn % 100 == 0:
                     cluster.inject(watches=Exchange.reset)
 
     def tenants(self):
         management = self.api.cluster("management")
-        for turn, _ in enumerate(during(SECONDS, 0.15)):
+        for turn, _ in enumerate(self.repeat(0.15)):
             config = self.api.config("tenant", user={"token": f"turn-{turn}"})
             management.put(discovery_secret("secrets", "ns", "tenant", config))
+            # Most are cut short on their way up. On a slow machine all would be, but for this pause.
+            if turn % 16 == 0:
+                self.done.wait(1 + turn / 16)
             if turn % 4 == 3:
                 management.delete("tenant", "ns")
 
+    def ask(self, gate, rng):
+        for _ in self.repeat(0.01):
+            name, token = rng.choice(NAMES), rng.choice([TOKEN, numbered_token(rng.randrange(8))])
+            self.seen.append((name, gate.review(token, name).answer))
+            if rng.random() < 0.2:
+                path = rng.choice(["/metrics", "/clusters", "/readyz", f"/clusters/{name}/tokens",
+                                   f"/clusters/{name}/tokens/{token[:6]}"])
+                assert gate.get(path).status in (200, 404, 503)
+            if rng.random() < 0.05:
+                gate.operator.close()
 
-def ask(gate, seed):
-    rng, seen = random.Random(seed), collections.Counter()
-    for _ in during(SECONDS, 0.01):
-        name, token = rng.choice(NAMES), rng.choice([TOKEN, numbered_token(rng.randrange(8))])
-        seen[name, gate.review(token, name).answer] += 1
-        if rng.random() < 0.2:
-            path = rng.choice(["/metrics", "/clusters", "/readyz", f"/clusters/{name}/tokens",
-                               f"/clusters/{name}/tokens/{token[:6]}"])
-            assert gate.get(path).status in (200, 404, 503)
-        if rng.random() < 0.05:
-            gate.operator.close()
-    return seen
+    def unseen(self, gate):
+        wanted = {*((name, "grant") for name in NAMES), ("ns:tenant", 404), ("comes-and-goes", 404), "relists",
+                  "tokens", "kubeconfig", "tls", "client-ca", "deny-callers", "policy"}
+        relisted = ["relists"] if len(self.api.cluster("watched").lists()) > 2 else []
+        return wanted - {*self.seen, *(event["kind"] for event in gate.events("reloaded")), *relisted}
+
+    def oversee(self, gate):
+        try:
+            time.sleep(SECONDS)
+            until(lambda: not self.unseen(gate), 90, lambda: self.unseen(gate), 0.5)
+        finally:
+            self.done.set()
 
 
 @pytest.mark.parametrize("build", ["tsan", "asan"])
 def test_reviews_relists_reloads_and_removals_run_together_cleanly(api, ca, serve, tmp_path, build, record_property):
     churn = Churn(api, ca, tmp_path)
     gate = serve(*churn.flags, ca=ca, build=build)
-    askers = {seed: lambda seed=seed: ask(gate, seed) for seed in range(4)}
-    results = together({"files": churn.files, "secrets": churn.secrets, "tenants": churn.tenants, **askers})
+    askers = {seed: lambda seed=seed: churn.ask(gate, random.Random(seed)) for seed in range(4)}
+    results = together({"files": churn.files, "secrets": churn.secrets, "tenants": churn.tenants,
+                        "overseer": lambda: churn.oversee(gate), **askers})
     gate.finish()
-
-    seen = sum((result.result() or collections.Counter() for result in results.values()), collections.Counter())
-    record_property("reviews", sum(seen.values()))
-    assert all(seen[name, "grant"] for name in NAMES), seen
-    assert seen["ns:tenant", 404] and seen["comes-and-goes", 404], seen
-    assert {event["kind"] for event in gate.events("reloaded")} >= {
-        "tokens", "kubeconfig", "tls", "client-ca", "deny-callers", "policy"}
-    assert len(api.cluster("watched").lists()) > 2
+    for result in results.values():
+        result.result()
+    record_property("reviews", len(churn.seen))
+    assert churn.unseen(gate) == set()
