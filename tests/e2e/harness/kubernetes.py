@@ -9,7 +9,7 @@ from cryptography import x509
 from .client import Client
 from .objects import inline, kubeconfig, secret_name, token_review, write
 from .pki import Authority
-from .process import Process, free_port, gently, run
+from .process import Process, free_port, run
 from .programs import program
 
 NOBODY = 65534
@@ -95,7 +95,7 @@ class Cluster:
 
     def start(self):
         self.admin.close()
-        self.process = Process(self.folder, "kube-apiserver", gently(self.argv), {"GOGC": "400"})
+        self.process = Process(self.folder, "kube-apiserver", self.argv, {"GOGC": "400"})
 
     def wait(self):
         for path in ("/readyz", "/api/v1/namespaces/kube-system"):
