@@ -56,7 +56,7 @@ static int on_new_socket(void *channel, curl_socket_t socket, curlsocktype purpo
     return may_connect(channel) ? CURL_SOCKOPT_OK : CURL_SOCKOPT_ERROR;
 }
 
-static size_t on_header(char *data, size_t size, size_t count, void *context)
+static size_t on_header(const char *data, size_t size, size_t count, void *context)
 {
     struct channel *channel = context;
     struct span line = span_trim((struct span){data, size * count});
@@ -77,7 +77,7 @@ static size_t on_header(char *data, size_t size, size_t count, void *context)
     return size * count;
 }
 
-static size_t on_body(char *data, size_t size, size_t count, void *context)
+static size_t on_body(const char *data, size_t size, size_t count, void *context)
 {
     struct channel *channel = context;
     struct problem problem;

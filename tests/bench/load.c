@@ -25,10 +25,10 @@ enum {
 
 struct connection {
     SSL *tls;
-    bool busy;
     double sent_at;
-    unsigned token;
     size_t size;
+    unsigned token;
+    bool busy;
     char reply[8192];
 };
 
