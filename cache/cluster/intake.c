@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 enum {
-    MOST_REPORTS = 100 /* for one list, so that one cluster can't flood the log */
+    MOST_REPORTS = 100 /* from one list to the next, so that one cluster can't flood the log */
 };
 
 /* Expiry is left out: it is how every token ends. */
@@ -27,17 +27,15 @@ static bool already_reported(struct cluster *cluster, const struct secret *secre
     return same;
 }
 
-static void report_if_bad(struct intake *intake, const struct secret *secret, struct span namespace,
-                          struct span name)
+static void report(struct intake *intake, unsigned line, const char *message, struct span namespace,
+                   struct span name)
 {
-    struct finding finding;
-    if (intake->reports >= MOST_REPORTS || !first_error(secret, &finding) ||
-        already_reported(intake->cluster, secret))
+    if (intake->reports >= MOST_REPORTS)
         return;
     struct problem problem;
-    problem_at(&problem, finding.line, "%s%s", finding.message,
+    problem_at(&problem, line, "%s%s", message,
                ++intake->reports == MOST_REPORTS
-                   ? " (no more are logged for this list; see `bootgate tokens`)"
+                   ? " (no more are logged until the next list; see `bootgate tokens`)"
                    : "");
     if (intake->file)
         problem_locate(&problem, intake->file);
@@ -48,6 +46,22 @@ static void report_if_bad(struct intake *intake, const struct secret *secret, st
                                                               .kind = "Secret",
                                                               .namespace = excerpt_of(namespace).text,
                                                               .name = excerpt_of(name).text});
+}
+
+static void report_if_bad(struct intake *intake, const struct secret *secret, struct span namespace,
+                          struct span name)
+{
+    struct finding finding;
+    if (first_error(secret, &finding) && !already_reported(intake->cluster, secret))
+        report(intake, finding.line, finding.message, namespace, name);
+}
+
+void intake_add_nameless(struct intake *intake)
+{
+    intake->store.incomplete = true;
+    report(intake, 0,
+           "a list item has no name, so a token that is not found is a failure until a list has none",
+           SPAN(TOKEN_SECRET_NAMESPACE), SPAN(""));
 }
 
 static struct secret *inspect(struct intake *intake, const struct secret_object *object,
@@ -90,9 +104,10 @@ void intake_reset(struct intake *intake)
     *intake = (struct intake){.cluster = intake->cluster};
 }
 
-bool intake_update(struct cluster *cluster, const struct secret_object *object, struct problem *problem)
+bool intake_update(struct intake *intake, const struct secret_object *object, struct problem *problem)
 {
-    struct secret *secret = inspect(&(struct intake){.cluster = cluster}, object, problem);
+    struct cluster *cluster = intake->cluster;
+    struct secret *secret = inspect(intake, object, problem);
     bool ok = secret && (secret->facts.id == 0 || cluster_put(cluster, secret, problem));
     secret_release(secret);
     if (!ok)

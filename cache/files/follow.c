@@ -10,6 +10,7 @@
 enum {
     LOOK_EVERY_MS = 1000,
     MOST_LOOKS_PER_RETRY = 32,
+    MOST_RESTLESS_LOOKS = 10,
 };
 
 /* One load: the worker's to write, until it is done. */
@@ -33,6 +34,8 @@ struct follower {
     uint64_t seen_before;
     unsigned looks_per_retry; /* zero unless the last load failed */
     unsigned looks_since_failure;
+    unsigned restless_looks; /* running, that saw a change since the one before */
+    bool unconfirmed;        /* one that settles itself has yet to load the same twice */
     bool loaded_once;
     bool in_folder; /* source is its path, and it will be stopped if that goes */
     bool busy;      /* a worker is looking or loading */
@@ -122,12 +125,15 @@ static void finish_load(uv_work_t *work, int status)
     (void)status;
     struct load *load = work->data;
     struct follower *follower = load->follower;
-    if (!follower->stopped && !load->overtaken) {
+    if (!follower->stopped && (!load->overtaken || follower->type->settles_itself)) {
         bool is_first = !follower->loaded_once;
-        bool is_retry = follower->looks_per_retry > 0 && load->files.signature == follower->files.signature;
-        if (!apply_load(follower, load))
-            note_failure(follower, &load->problem, is_retry);
-        else if (!is_first)
+        bool failing = follower->looks_per_retry > 0;
+        bool same = load->files.signature == follower->files.signature;
+        bool applied = apply_load(follower, load);
+        follower->unconfirmed = follower->type->settles_itself && applied && (failing || !same);
+        if (!applied)
+            note_failure(follower, &load->problem, failing && same);
+        else if (!is_first && !follower->unconfirmed)
             announce(follower, NULL);
     }
     release_load(load);
@@ -152,15 +158,28 @@ static void start_load(struct follower *follower)
     (void)uv_queue_work(follower->followers->timer.loop, &load->work, run_load, finish_load);
 }
 
+static bool change_is_due(struct follower *follower, bool changed)
+{
+    if (follower->type->settles_itself)
+        return changed || follower->unconfirmed;
+    bool settled = follower->seen == follower->seen_before;
+    follower->restless_looks = settled ? 0 : follower->restless_looks + 1;
+    if (follower->restless_looks == MOST_RESTLESS_LOOKS) {
+        struct problem problem;
+        problem_set(&problem, "it changes every second, so no version of it can be taken as whole");
+        announce(follower, &problem);
+    }
+    return changed && settled;
+}
+
 static void judge_look(struct follower *follower, int64_t time)
 {
     bool changed = follower->seen != follower->files.signature;
-    bool settled = follower->seen == follower->seen_before;
     bool failing = follower->looks_per_retry > 0;
     bool retry_due = failing && !changed && ++follower->looks_since_failure >= follower->looks_per_retry;
     /* The look that first sees a change still counts, but files that never settle must go stale. */
     bool in_force = !changed || follower->seen_before == follower->files.signature;
-    if (!follower->loaded_once || (changed && settled) || retry_due)
+    if (change_is_due(follower, changed) || !follower->loaded_once || retry_due)
         start_load(follower);
     else if (!failing && in_force)
         confirm(follower, time);

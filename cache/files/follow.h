@@ -26,6 +26,9 @@ struct follower_type {
     void (*stop)(void *context);
     /* Frees the context, once no load is using it. */
     void (*release)(void *context);
+    /* For a folder, which may never be still: it loads at every look that sees a change, and once more.
+     * Its apply must itself wait for two loads to agree on each name. */
+    bool settles_itself;
 };
 
 struct followers {

@@ -1,5 +1,6 @@
 #include "cache/files/pem.h"
 
+#include <openssl/decoder.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <string.h>
@@ -17,14 +18,22 @@ static struct instant certificate_expiry(const X509 *certificate)
     return (struct instant){timegm(&time) * SECOND};
 }
 
-/* The empty passphrase in these two keeps OpenSSL from asking the terminal. */
+/* Without this OpenSSL would ask the terminal, and given even an empty one it would run the file's own KDF.
+ */
+static int no_passphrase(char *out, int size, int writing,
+                         void *context) /* NOLINT(readability-non-const-parameter) */
+{
+    (void)out, (void)size, (void)writing, (void)context;
+    return -1;
+}
+
 STACK_OF(X509) * pem_read_certificates(struct span pem, struct problem *problem)
 {
     ERR_clear_error();
     BIO *input = open_span(pem);
     STACK_OF(X509) *certificates = sk_X509_new_null();
     X509 *unkept = NULL;
-    while (input && certificates && (unkept = PEM_read_bio_X509(input, NULL, NULL, "")) &&
+    while (input && certificates && (unkept = PEM_read_bio_X509(input, NULL, no_passphrase, NULL)) &&
            sk_X509_push(certificates, unkept) > 0) {
     }
     bool ok = false;
@@ -43,13 +52,33 @@ STACK_OF(X509) * pem_read_certificates(struct span pem, struct problem *problem)
     return NULL;
 }
 
+static EVP_PKEY *decode_key(const char *type, const unsigned char *der, size_t size)
+{
+    EVP_PKEY *key = NULL;
+    OSSL_DECODER_CTX *decoder =
+        OSSL_DECODER_CTX_new_for_pkey(&key, "DER", NULL, type, EVP_PKEY_KEYPAIR, NULL, NULL);
+    if (decoder)
+        (void)OSSL_DECODER_from_data(decoder, &der, &size);
+    OSSL_DECODER_CTX_free(decoder);
+    return key;
+}
+
+/* The types that Kubernetes takes. Merely decoding a crafted key of another type can take minutes. */
 EVP_PKEY *pem_read_key(struct span pem, struct problem *problem)
 {
+    static const char *const types[] = {"RSA", "EC", "ED25519"};
     BIO *input = open_span(pem);
-    EVP_PKEY *key = input ? PEM_read_bio_PrivateKey(input, NULL, NULL, "") : NULL;
+    unsigned char *der = NULL;
+    long size = 0;
+    EVP_PKEY *key = NULL;
+    if (input &&
+        PEM_bytes_read_bio_secmem(&der, &size, NULL, PEM_STRING_EVP_PKEY, input, no_passphrase, NULL))
+        for (size_t i = 0; i < COUNT_OF(types) && !key; i++)
+            key = decode_key(types[i], der, (size_t)size);
     if (!key)
-        problem_set(problem, "it holds no whole, unencrypted PEM private key");
+        problem_set(problem, "it holds no whole, unencrypted PEM private key of type RSA, EC or Ed25519");
     ERR_clear_error();
+    OPENSSL_secure_clear_free(der, (size_t)size);
     BIO_free(input);
     return key;
 }

@@ -3,12 +3,16 @@
 #include "auth/document/document.h"
 #include "auth/text/base64.h"
 #include "auth/text/printable.h"
+#include "cache/files/pem.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#define UNTRUSTED_LIMIT (128 * KIB)
+#define UNTRUSTED_KEY_LIMIT (4 * KIB)
+#define UNTRUSTED_KEY_BITS 4096
 #define SERVICE_ACCOUNT "/var/run/secrets/kubernetes.io/serviceaccount/"
 
 struct reading {
@@ -212,13 +216,28 @@ struct endpoint *kubeconfig_load(struct file_set *files, const char *path, struc
     return endpoint;
 }
 
+/* Each handshake signs with it on the loop that every cluster shares. */
+static bool key_is_modest(struct span pem, struct problem *problem)
+{
+    EVP_PKEY *key = pem_read_key(pem, problem);
+    bool ok = key && ((pem.size <= UNTRUSTED_KEY_LIMIT && EVP_PKEY_get_bits(key) <= UNTRUSTED_KEY_BITS) ||
+                      problem_too_large(problem, "client-key is over the limit of 4,096 bits or 4 KiB"));
+    EVP_PKEY_free(key);
+    return ok;
+}
+
 struct endpoint *kubeconfig_parse_untrusted(struct span text, struct problem *problem)
 {
+    if (text.size > UNTRUSTED_LIMIT) {
+        problem_too_large(problem, "it is over the limit of 128 KiB");
+        return NULL;
+    }
     struct endpoint *endpoint = parse(text, NULL, NULL, problem);
-    return keep_if(endpoint &&
-                       (endpoint->is_https ||
-                        problem_set(problem, "server is http://; a discovered kubeconfig must be https://")),
-                   endpoint);
+    bool ok = endpoint &&
+              (endpoint->is_https ||
+               problem_set(problem, "server is http://; a discovered kubeconfig must be https://")) &&
+              (endpoint->key.size == 0 || key_is_modest(buffer_span(&endpoint->key), problem));
+    return keep_if(ok, endpoint);
 }
 
 struct endpoint *kubeconfig_in_cluster(struct file_set *files, struct problem *problem)

@@ -2,6 +2,7 @@
 
 #include "cache/clock.h"
 #include "cache/kube/channel.h"
+#include "cache/kube/url.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -29,7 +30,6 @@ struct reflector {
     int64_t started;    /* this watch, or this list's first request */
     int64_t watch_time; /* that the server was asked for */
     int64_t relist_at;
-    size_t events; /* in this watch */
 };
 
 static int64_t clamp(int64_t value, int64_t least, int64_t most)
@@ -46,15 +46,6 @@ static int64_t bound_of(const struct reflector *reflector)
 static int64_t contact_age(const struct reflector *reflector)
 {
     return health_report(reflector->options.health, clock_monotonic()).contact_age;
-}
-
-void url_append_escaped(struct buffer *url, struct span text)
-{
-    char *escaped = curl_easy_escape(NULL, text.data, (int)text.size);
-    if (!escaped)
-        url->fault = BUFFER_NO_MEMORY;
-    buffer_append_text(url, escaped);
-    curl_free(escaped);
 }
 
 static void on_backoff_over(uv_timer_t *timer)
@@ -141,7 +132,6 @@ static void start_watch(struct reflector *reflector)
     reflector->watching = true;
     reflector->started = clock_monotonic();
     reflector->watch_time = seconds * SECOND;
-    reflector->events = 0;
     struct buffer url = start_url(reflector);
     buffer_printf(
         &url, "&watch=true&allowWatchBookmarks=true&timeoutSeconds=%" PRId64 "&resourceVersion=", seconds);
@@ -182,7 +172,7 @@ static void end_watch(struct reflector *reflector, const struct problem *fault)
     if (!fault && !feed_watch_end(&reflector->feed, &problem))
         fault = &problem;
     /* Twice running, since a server may well end one watch early; renewing for ever would be a hot loop. */
-    bool hasty = lasted < SHORTEST_HEALTHY_WATCH && reflector->events == 0;
+    bool hasty = lasted < SHORTEST_HEALTHY_WATCH;
     if (!fault && hasty && reflector->failures++ > 0) {
         problem_set(&problem, "the server keeps ending it at once");
         fault = &problem;
@@ -217,12 +207,12 @@ static bool on_received(void *context, struct span bytes, struct problem *proble
     struct reflector *reflector = context;
     if (!reflector->watching)
         return feed_page_bytes(&reflector->feed, bytes, problem);
-    size_t before = reflector->events;
-    if (!feed_watch_bytes(&reflector->feed, bytes, &reflector->events, problem)) {
+    size_t events = 0;
+    if (!feed_watch_bytes(&reflector->feed, bytes, &events, problem)) {
         report_break(reflector, problem);
         return false;
     }
-    if (reflector->events > before)
+    if (events > 0)
         health_contact(reflector->options.health, clock_monotonic());
     return true;
 }

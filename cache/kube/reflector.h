@@ -31,6 +31,3 @@ const struct endpoint *reflector_endpoint(const struct reflector *reflector);
 
 /* Takes NULL. The sink and the health hear nothing more. Never call it from inside a sink. */
 void reflector_stop(struct reflector *reflector);
-
-/* Appends text to a URL, percent-encoded. */
-void url_append_escaped(struct buffer *url, struct span text);

@@ -3,6 +3,7 @@
  * So it only notes what each tenant should become, and a timer brings that about, a few tenants at a time. */
 #include "cache/clock.h"
 #include "cache/kube/kubeconfig.h"
+#include "cache/kube/url.h"
 #include "cache/sources/kubeconfig_file.h"
 #include "cache/sources/member.h"
 #include "cache/sources/preset.h"
@@ -282,8 +283,12 @@ bool source_add_discovery(struct fleet *fleet, const struct discovery_options *o
                           struct problem *problem)
 {
     static const struct sink sink = {list_reset, note_secret, list_finish, note_secret, note_deletion, NULL};
-    static const struct follower_type type = {"kubeconfig", load, apply, kubeconfig_file_discard,
-                                              NULL,         NULL, stop,  release};
+    static const struct follower_type type = {.kind = "kubeconfig",
+                                              .load = load,
+                                              .apply = apply,
+                                              .discard = kubeconfig_file_discard,
+                                              .stop = stop,
+                                              .release = release};
     struct discovery *discovery = malloc(sizeof *discovery);
     if (!discovery)
         return problem_no_memory(problem);

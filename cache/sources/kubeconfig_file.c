@@ -45,8 +45,13 @@ static void stop(void *context)
     member_leave(&((struct kubeconfig_file *)context)->member);
 }
 
-static const struct follower_type type = {"kubeconfig", load,   apply, kubeconfig_file_discard,
-                                          NULL,         failed, stop,  free};
+static const struct follower_type type = {.kind = "kubeconfig",
+                                          .load = load,
+                                          .apply = apply,
+                                          .discard = kubeconfig_file_discard,
+                                          .failed = failed,
+                                          .stop = stop,
+                                          .release = free};
 
 static struct kubeconfig_file *create(struct member member, const char *name, const char *path)
 {

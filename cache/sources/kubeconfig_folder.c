@@ -10,8 +10,10 @@
 
 struct known_file {
     UT_hash_handle hh;
-    struct follower *follower; /* NULL where the file's name is no cluster's */
+    struct follower *follower; /* NULL until taken up, or where the file's name is no cluster's */
     bool listed;
+    bool listed_before;
+    bool taken_up;
     char path[];
 };
 
@@ -19,6 +21,7 @@ struct folder {
     struct fleet *fleet;
     const char *path;
     struct known_file *files;
+    bool has_listed;
 };
 
 static bool list_path(void *listing, const char *path, const char *name, struct problem *problem)
@@ -82,67 +85,77 @@ static void forget_file(struct folder *folder, struct known_file *file)
     free(file);
 }
 
-static bool add_file(struct folder *folder, const char *path)
-{
-    size_t length = strlen(path);
-    struct known_file *file = calloc(1, sizeof *file + length + 1);
-    if (!file)
-        return false;
-    memcpy(file->path, path, length + 1);
-    HASH_ADD_KEYPTR(hh, folder->files, file->path, (unsigned)length, file);
-    if (!file->hh.tbl) {
-        free(file);
-        return false;
-    }
-    if (follow_file(folder, file))
-        return true;
-    forget_file(folder, file);
-    return false;
-}
-
-static struct known_file *find_file(const struct folder *folder, const char *path)
+static bool mark_listed(struct folder *folder, const char *path)
 {
     struct known_file *file;
     HASH_FIND_STR(folder->files, path, file);
-    return file;
+    if (!file) {
+        size_t length = strlen(path);
+        if (!(file = calloc(1, sizeof *file + length + 1)))
+            return false;
+        memcpy(file->path, path, length + 1);
+        file->listed_before = !folder->has_listed;
+        HASH_ADD_KEYPTR(hh, folder->files, file->path, (unsigned)length, file);
+        if (!file->hh.tbl) {
+            free(file);
+            return false;
+        }
+    }
+    file->listed = true;
+    return true;
 }
 
-static void forget_unlisted(void *context)
+/* A file comes or goes once two listings agree on it. Removals are first, so that a renamed file finds its
+ * cluster's name free. */
+static bool settle_files(struct folder *folder)
 {
-    struct folder *folder = context;
     struct known_file *file;
     struct known_file *next;
     HASH_ITER(hh, folder->files, file, next) {
-        if (file->listed)
-            file->listed = false;
-        else
+        if (!file->listed && !file->listed_before)
             forget_file(folder, file);
     }
+    bool ok = true;
+    for (file = folder->files; file; file = file->hh.next) {
+        if (file->listed && file->listed_before && !file->taken_up) {
+            file->taken_up = follow_file(folder, file);
+            ok = ok && file->taken_up;
+        }
+        file->listed_before = file->listed;
+    }
+    return ok;
 }
 
-/* Removals come first, so that a renamed file finds its cluster's name free. */
 static bool apply(void *context, void *loaded, struct problem *problem)
 {
     struct folder *folder = context;
     struct span listing = buffer_span(loaded);
-    const char *end = listing.data + listing.size;
-    for (const char *path = listing.data; path < end; path += strlen(path) + 1) {
-        struct known_file *file = find_file(folder, path);
-        if (file)
-            file->listed = true;
-    }
-    forget_unlisted(folder);
+    for (struct known_file *file = folder->files; file; file = file->hh.next)
+        file->listed = false;
     bool ok = true;
-    for (const char *path = listing.data; path < end && ok; path += strlen(path) + 1)
-        ok = find_file(folder, path) || add_file(folder, path);
+    for (size_t at = 0; at < listing.size && ok; at += strlen(listing.data + at) + 1)
+        ok = mark_listed(folder, listing.data + at);
+    folder->has_listed = true;
     discard(loaded);
-    return ok || problem_no_memory(problem);
+    return (ok && settle_files(folder)) || problem_no_memory(problem);
+}
+
+static void stop(void *context)
+{
+    struct folder *folder = context;
+    while (folder->files)
+        forget_file(folder, folder->files);
 }
 
 bool source_add_kubeconfig_folder(struct fleet *fleet, const char *path, struct problem *problem)
 {
-    static const struct follower_type type = {"kubeconfig", load, apply,           discard,
-                                              NULL,         NULL, forget_unlisted, free};
+    static const struct follower_type type = {.kind = "kubeconfig",
+                                              .load = load,
+                                              .apply = apply,
+                                              .discard = discard,
+                                              .stop = stop,
+                                              .release = free,
+                                              .settles_itself = true};
     struct folder *folder = malloc(sizeof *folder);
     if (!folder)
         return problem_no_memory(problem);

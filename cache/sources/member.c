@@ -7,12 +7,12 @@ static void list_reset(void *intake)
     intake_reset(intake);
 }
 
-static bool list_item(void *context, const struct secret_object *object, struct problem *problem)
+static bool list_item(void *intake, const struct secret_object *object, struct problem *problem)
 {
-    struct intake *intake = context;
-    if (object_metadata(object->json, "name").size == 0)
-        intake->store.incomplete = true;
-    return intake_add(intake, object, problem);
+    if (object_metadata(object->json, "name").size > 0)
+        return intake_add(intake, object, problem);
+    intake_add_nameless(intake);
+    return true;
 }
 
 static bool list_finish(void *context, struct problem *problem)
@@ -26,7 +26,7 @@ static bool list_finish(void *context, struct problem *problem)
 
 static bool update(void *intake, const struct secret_object *object, struct problem *problem)
 {
-    return intake_update(((struct intake *)intake)->cluster, object, problem);
+    return intake_update(intake, object, problem);
 }
 
 static void remove_secret(void *intake, const struct secret_object *object)

@@ -80,8 +80,14 @@ static void release(void *context)
 
 bool source_add_tokens(struct fleet *fleet, const char *name, const char *path, struct problem *problem)
 {
-    static const struct follower_type type = {"tokens",  load,   apply, discard,
-                                              confirmed, failed, stop,  release};
+    static const struct follower_type type = {.kind = "tokens",
+                                              .load = load,
+                                              .apply = apply,
+                                              .discard = discard,
+                                              .confirmed = confirmed,
+                                              .failed = failed,
+                                              .stop = stop,
+                                              .release = release};
     struct tokens_source *source = malloc(sizeof *source);
     if (!source)
         return problem_no_memory(problem);

@@ -11,7 +11,7 @@
 #include <stdio.h>
 
 #define KUBEADM_GROUP BOOTSTRAPPERS_GROUP ":kubeadm:default-node-token"
-#define MANIFEST_LIMIT (4 * MIB)
+#define OUTPUT_LIMIT (4 * MIB)
 
 enum {
     FLAG_TTL,
@@ -71,7 +71,7 @@ static void append_quoted(struct buffer *out, const json_t *text)
     static const char *const escapes[][2] = {{"\x7f", "\\x7f"},           {"\xe2\x80\xa8", "\\u2028"},
                                              {"\xe2\x80\xa9", "\\u2029"}, {"\xef\xbb\xbf", "\\ufeff"},
                                              {"\xef\xbf\xbe", "\\ufffe"}, {"\xef\xbf\xbf", "\\uffff"}};
-    struct buffer quoted = buffer_with_limit(MANIFEST_LIMIT);
+    struct buffer quoted = buffer_with_limit(OUTPUT_LIMIT);
     json_append(&quoted, text, 0);
     for (struct span rest = buffer_span(&quoted); rest.size > 0;) {
         size_t escape = 0;
@@ -120,7 +120,7 @@ static enum outcome run(const struct arguments *arguments, struct problem *probl
         return OUTCOME_USAGE;
     char id[TOKEN_ID_LENGTH + 1] = "";
     char secret[TOKEN_SECRET_LENGTH + 1] = "";
-    struct buffer manifest = buffer_with_limit(MANIFEST_LIMIT);
+    struct buffer manifest = buffer_with_limit(OUTPUT_LIMIT);
     bool ok = (fill_random(id, TOKEN_ID_LENGTH) && fill_random(secret, TOKEN_SECRET_LENGTH)) ||
               problem_set(problem, "no random bytes are to be had");
     write_manifest(&manifest, &order, id, secret);

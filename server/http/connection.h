@@ -33,9 +33,10 @@ struct connection {
     struct exchange exchange;
     struct envelope envelope;
     struct errand errand;
+    bool has_errand;
     size_t received;
     size_t charged;
-    atomic_size_t *account; /* the listener's count of large requests, or of large replies */
+    atomic_size_t *account; /* the listener's count of large reviews, or of large listings */
 
     struct connection *prev, *next;
     struct connection *next_starved;

@@ -18,8 +18,8 @@ struct listener {
     int socket;
     struct roster roster; /* any thread */
     struct errands errands;
-    atomic_size_t large_request_bytes;
-    atomic_size_t large_reply_bytes;
+    atomic_size_t large_review_bytes;
+    atomic_size_t large_listing_bytes;
     atomic_bool leaving; /* any thread: each reply now closes its connection, so that callers move off */
     struct worker *workers;
     unsigned worker_count;

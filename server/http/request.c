@@ -9,8 +9,8 @@
 
 #define HEAD_LIMIT (8 * KIB)
 #define SMALL_BODY (8 * KIB)
-#define LARGE_REQUESTS_LIMIT (16 * MIB)
-#define LARGE_REPLIES_LIMIT (64 * MIB)
+#define LARGE_REVIEWS_LIMIT (16 * MIB)
+#define LARGE_LISTINGS_LIMIT (64 * MIB)
 
 void *request_begin(void *unused, const char *uri, struct MHD_Connection *mhd)
 {
@@ -37,8 +37,9 @@ void request_end(void *unused, struct MHD_Connection *mhd, void **context,
     struct connection *connection = *context;
     if (!connection)
         return;
-    if (connection->phase == PHASE_ERRAND)
-        errands_collect(&connection->worker->listener->errands);
+    if (connection->has_errand)
+        errands_remove(&connection->worker->listener->errands, &connection->errand);
+    connection->has_errand = false;
     drop_body(connection);
     buffer_free(&connection->exchange.reply.body);
     connection->phase = PHASE_HEAD;
@@ -118,15 +119,24 @@ static void read_head(struct connection *connection, const char *method, const c
         admit_body(exchange, &framing);
 }
 
-/* Small bodies are never charged, so a flood of large foreign tokens can't lock a node out. */
-static bool charge(struct connection *connection, atomic_size_t *account, size_t limit, size_t size)
+/* Small bodies are never charged, so a flood of large foreign tokens can't lock a node out.
+ * False where the exchange has been refused. */
+static bool charge(struct connection *connection, size_t size, bool is_listing)
 {
     if (size <= SMALL_BODY)
         return true;
+    struct listener *listener = connection->worker->listener;
+    size_t limit = is_listing ? LARGE_LISTINGS_LIMIT : LARGE_REVIEWS_LIMIT;
     size_t more = size - connection->charged;
-    connection->account = account;
+    connection->account = is_listing ? &listener->large_listing_bytes : &listener->large_review_bytes;
     connection->charged = size;
-    return atomic_fetch_add(account, more) + more <= limit;
+    if (atomic_fetch_add(connection->account, more) + more <= limit)
+        return true;
+    drop_body(connection);
+    exchange_refuse(&connection->exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
+                    "large %s are over their limit of %zu MiB; try again",
+                    is_listing ? "listings" : "reviews", limit / MIB);
+    return false;
 }
 
 /* No reply can go out in mid-upload, so after a refusal the rest is read and thrown away. */
@@ -138,11 +148,7 @@ static void read_body(struct connection *connection, struct span piece)
         return;
     if (connection->received > REVIEW_BODY_LIMIT)
         refuse_large_body(exchange);
-    else if (exchange->wants_body && !charge(connection, &connection->worker->listener->large_request_bytes,
-                                             LARGE_REQUESTS_LIMIT, connection->received))
-        exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
-                        "large request bodies are over their limit of 16 MiB; try again");
-    else if (exchange->wants_body)
+    else if (exchange->wants_body && charge(connection, connection->received, false))
         buffer_append_span(&exchange->body, piece);
     if (!buffer_ok(&exchange->body))
         exchange_refuse_no_memory(exchange);
@@ -165,12 +171,7 @@ static enum MHD_Result send_reply(struct connection *connection)
     connection->phase = PHASE_REPLIED;
     drop_body(connection);
     /* A reply is held until its caller has read it. */
-    if (!charge(connection, &connection->worker->listener->large_reply_bytes, LARGE_REPLIES_LIMIT,
-                reply->body.size)) {
-        drop_body(connection);
-        exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
-                        "large replies are over their limit of 64 MiB; try again");
-    }
+    (void)charge(connection, reply->body.size, exchange->is_slow);
     struct MHD_Response *response =
         buffer_ok(&reply->body)
             ? MHD_create_response_from_buffer(reply->body.size, reply->body.data, MHD_RESPMEM_PERSISTENT)
@@ -195,8 +196,10 @@ static enum MHD_Result finish(struct connection *connection)
     struct exchange *exchange = &connection->exchange;
     if (exchange->reply.status == 0 && exchange->is_slow) {
         connection->phase = PHASE_ERRAND;
-        connection->errand = (struct errand){.exchange = exchange, .wake = &connection->worker->signal};
-        if (errands_add(&listener->errands, &connection->errand))
+        connection->errand = (struct errand){
+            .exchange = exchange, .caller = connection->seated_as.uri, .wake = &connection->worker->signal};
+        connection->has_errand = errands_add(&listener->errands, &connection->errand);
+        if (connection->has_errand)
             return MHD_YES;
     }
     if (exchange->reply.status == 0)

@@ -1,5 +1,6 @@
 #include "server/tls/deny_list.h"
 
+#include "auth/text/unicode.h"
 #include "cache/fingerprint.h"
 
 #include <openssl/ec.h>
@@ -36,7 +37,7 @@ static bool parse_fingerprint(struct span text, struct fingerprint *out)
 static void *parse_list(const struct span *texts, struct problem *problem)
 {
     struct span text = texts[0];
-    span_take_prefix(&text, "\xef\xbb\xbf");
+    span_take_prefix(&text, BYTE_ORDER_MARK);
     size_t most = text.size / (2 * sizeof(struct fingerprint)) + 1;
     struct deny_list *list = calloc(1, sizeof *list + most * sizeof(struct fingerprint));
     if (!list) {

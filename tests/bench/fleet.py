@@ -27,8 +27,9 @@ class CannedCluster:
             return exchange.reply(200, self.pages[page])
         if self.relisting:
             # An early end that closes the connection: bootgate lists again, and stays live.
-            exchange.reply(200, json.dumps({"type": "ADDED", "object": stored_secret(0)}).encode() + b"\n",
-                           {"Connection": "close"})
+            exchange.send(b"HTTP/1.1 200 OK\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n")
+            time.sleep(1)
+            exchange.end()
             exchange.close()
         exchange.begin()
         deadline = exchange.time + int(exchange.query["timeoutSeconds"])

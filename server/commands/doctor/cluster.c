@@ -5,6 +5,7 @@
 #include "cache/clock.h"
 #include "cache/cluster/store.h"
 #include "cache/kube/feed.h"
+#include "cache/kube/url.h"
 #include "cache/sources/member.h"
 
 #include <stdlib.h>
@@ -109,12 +110,11 @@ static bool request_tokens(struct client *client, const char *query, const struc
                            struct problem *problem)
 {
     struct buffer path = buffer_with_limit(PATH_LIMIT);
-    char *escaped = curl_easy_escape(client->easy, buffer_text(value), (int)value->size);
-    buffer_printf(&path, "%s%s%s", TOKENS_COLLECTION, query, escaped ? escaped : "");
-    bool ok = ((escaped && buffer_ok(&path)) || problem_no_memory(problem)) &&
+    buffer_printf(&path, "%s%s", TOKENS_COLLECTION, query);
+    url_append_escaped(&path, buffer_span(value));
+    bool ok = (buffer_ok(&path) || problem_no_memory(problem)) &&
               client_request(client, buffer_text(&path), NULL, problem) &&
               (client->status == 200 || feed_refusal(client->status, problem));
-    curl_free(escaped);
     buffer_free(&path);
     return ok;
 }

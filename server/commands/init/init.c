@@ -32,9 +32,11 @@ static const struct flag flags[] = {
 
 static bool read_port(const char *text, unsigned *out, struct problem *problem)
 {
-    unsigned long port = span_all(span_of(text), is_digit) ? strtoul(text, NULL, 10) : 0;
+    uint64_t port;
+    if (!span_to_number(span_of(text), UINT16_MAX, &port) || port == 0)
+        return problem_set(problem, "expected a number from 1 to 65535");
     *out = (unsigned)port;
-    return (port > 0 && port <= UINT16_MAX) || problem_set(problem, "expected a number from 1 to 65535");
+    return true;
 }
 
 static bool read_flags(const struct arguments *arguments, struct plan *plan, struct problem *problem)
