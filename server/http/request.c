@@ -8,7 +8,7 @@
 #include <strings.h>
 
 #define HEAD_LIMIT (8 * KIB)
-#define SMALL_BODY (8 * KIB)
+#define SMALL_BODY (4 * KIB)
 #define LARGE_REVIEWS_LIMIT (16 * MIB)
 #define LARGE_LISTINGS_LIMIT (64 * MIB)
 

@@ -27,7 +27,7 @@ def callers(dial):
     """Each holds the most that is charged to no shared limit: a full head and a small body. A few fill that limit."""
     context = dial.context(dial.server.ca.caller("default"))
     lines = [dial.line(context) for _ in range(CROWD)]
-    sizes = [2 * MIB] * 8 + [8 * KIB] * (CROWD - 8)
+    sizes = [2 * MIB] * 8 + [4 * KIB] * (CROWD - 8)
     return [(line.send(head(f"Content-Length: {size}", "X-Pad: " + "x" * 8000) + b" " * (size - 100)), b" " * 10)
             for line, size in zip(lines, sizes)]
 

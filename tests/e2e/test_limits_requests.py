@@ -144,9 +144,9 @@ def test_large_bodies_share_16_mib_and_small_ones_never_wait(dial):
     dial.settle()
     line = dial.operator()
     # The last bytes have left the socket, but may not be counted yet.
-    dial.server.until(lambda: line.ask(post(REVIEW.ljust(8 * KIB + 1))).status == 503, 10, "the room to be full")
-    assert_refused(line.ask(post(REVIEW.ljust(8 * KIB + 1))), 503, "16 MiB")
-    assert line.ask(post(REVIEW.ljust(8 * KIB))).answer == "grant"
+    dial.server.until(lambda: line.ask(post(REVIEW.ljust(4 * KIB + 1))).status == 503, 10, "the room to be full")
+    assert_refused(line.ask(post(REVIEW.ljust(4 * KIB + 1))), 503, "16 MiB")
+    assert line.ask(post(REVIEW.ljust(4 * KIB))).answer == "grant"
 
     # Room comes back from a caller that hangs up, as from one that finishes.
     holders.pop().close()
