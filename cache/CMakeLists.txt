@@ -1,5 +1,5 @@
 bootgate_library(cache
-  clock.c fingerprint.c fleet.c observer.c
+  clock.c fingerprint.c fleet.c observer.c priority.c
   cluster/cluster.c cluster/health.c cluster/history.c cluster/intake.c cluster/registry.c cluster/store.c
   files/file_set.c files/follow.c files/manifests.c files/pem.c
   kube/channel.c kube/client.c kube/client_pair.c kube/endpoint.c kube/feed.c kube/kubeconfig.c kube/pacer.c

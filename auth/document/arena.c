@@ -9,6 +9,7 @@
 enum {
     ALIGNMENT = 8, /* jansson's widest members are pointers and doubles */
     SMALLEST_CHUNK = 3000,
+    PAUSE_EVERY = 16384,
 };
 
 struct chunk {
@@ -25,6 +26,12 @@ struct line_mark {
 };
 
 static _Thread_local struct arena *current;
+
+static void carry_on(void)
+{
+}
+
+static _Thread_local void (*pause_thread)(void) = carry_on;
 
 static bool add_chunk(struct arena *arena, size_t size)
 {
@@ -51,6 +58,8 @@ static void *draw(struct arena *arena, size_t size)
     void *memory = arena->chunks->data + arena->chunks->used;
     arena->chunks->used += size;
     arena->used += size;
+    if (arena->used % PAUSE_EVERY < size)
+        pause_thread();
     return memory;
 }
 
@@ -76,6 +85,11 @@ void arena_install(void)
 {
     json_set_alloc_funcs(hook_allocate, hook_free);
     json_object_seed(0);
+}
+
+void arena_set_pause(void (*pause)(void))
+{
+    pause_thread = pause;
 }
 
 struct arena arena_with_budget(size_t budget)
@@ -134,6 +148,11 @@ void arena_free(struct arena *arena)
     while (arena->chunks) {
         struct chunk *chunk = arena->chunks;
         arena->chunks = chunk->older;
+        while (chunk->used > PAUSE_EVERY) {
+            chunk->used -= PAUSE_EVERY;
+            OPENSSL_cleanse(chunk->data + chunk->used, PAUSE_EVERY);
+            pause_thread();
+        }
         OPENSSL_cleanse(chunk->data, chunk->used);
         free(chunk);
     }

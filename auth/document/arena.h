@@ -19,6 +19,9 @@ struct arena {
  * uses the heap, and its memory is wiped when freed. */
 void arena_install(void);
 
+/* From now on, a long parse on the calling thread calls this every few dozen microseconds. */
+void arena_set_pause(void (*pause)(void));
+
 struct arena arena_with_budget(size_t budget);
 
 /* Between these, the calling thread's jansson values come from the arena. Never json_decref them later. */

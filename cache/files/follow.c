@@ -1,6 +1,7 @@
 #include "cache/files/follow.h"
 
 #include "cache/clock.h"
+#include "cache/priority.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -83,6 +84,12 @@ static void run_load(uv_work_t *work)
                        errno == ENOENT);
 }
 
+static void run_load_behind(uv_work_t *work)
+{
+    thread_give_way();
+    run_load(work);
+}
+
 static bool apply_load(struct follower *follower, struct load *load)
 {
     struct file_set old = follower->files;
@@ -155,7 +162,7 @@ static void start_load(struct follower *follower)
     load->follower = follower;
     load->work.data = load;
     follower->busy = true;
-    (void)uv_queue_work(follower->followers->timer.loop, &load->work, run_load, finish_load);
+    (void)uv_queue_work(follower->followers->timer.loop, &load->work, run_load_behind, finish_load);
 }
 
 static bool change_is_due(struct follower *follower, bool changed)

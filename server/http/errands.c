@@ -1,5 +1,7 @@
 #include "server/http/errands.h"
 
+#include "cache/priority.h"
+
 #include <string.h>
 #include <utlist.h>
 
@@ -19,6 +21,7 @@ static struct errand *next_waiting(const struct errands *errands)
 static void *run(void *context)
 {
     struct errands *errands = context;
+    thread_give_way();
     pthread_mutex_lock(&errands->lock);
     for (struct errand *errand; (errand = next_waiting(errands)) || errands->running;) {
         if (!errand) {

@@ -18,13 +18,22 @@ class CannedCluster:
 
     def __init__(self, pages):
         self.pages, self.events, self.lists = pages, queue.SimpleQueue(), 0
-        self.relisting = False
+        self.relisting = self.gentle = False
+
+    @staticmethod
+    def trickle(exchange, page):
+        """This server shares the load's core, where sending a page at once would show as bootgate's latency."""
+        exchange.begin()
+        for at in range(0, len(page), 16_000):
+            exchange.chunk(page[at:at + 16_000])
+            time.sleep(0.0002)
+        exchange.end()
 
     def serve(self, exchange):
         if not exchange.is_watch:
             page = int(exchange.query.get("continue", 0))
             self.lists += page == len(self.pages) - 1
-            return exchange.reply(200, self.pages[page])
+            return self.trickle(exchange, self.pages[page]) if self.gentle else exchange.reply(200, self.pages[page])
         if self.relisting:
             # An early end that closes the connection: bootgate lists again, and stays live.
             exchange.send(b"HTTP/1.1 200 OK\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n")
@@ -96,6 +105,7 @@ def relist(rig):
     with scripted_fleet(rig, 1, 100_000) as api, rig.bootgate("--kubeconfig-dir", api.kubeconfigs) as server:
         cluster = api.clusters["default"]
         await_live(server, 1)
+        cluster.gentle = True
         rate = rig.load(server, tokens=100_000)["replies"] // rig.seconds // 2
 
         def p99(relisting):

@@ -1,5 +1,6 @@
 /* `bootgate serve`: puts the parts together, runs the cache's event loop, and takes them apart in order. */
 #include "cache/clock.h"
+#include "cache/priority.h"
 #include "cache/sources/sources.h"
 #include "server/api/api.h"
 #include "server/commands/serve/options.h"
@@ -210,8 +211,10 @@ static enum outcome run(const struct arguments *arguments, struct problem *probl
                    handle_signals(&server, problem) && log_start(problem) &&
                    follow_settings(&server, problem) && add_sources(&server, problem) &&
                    open_ports(&server, limits, problem);
-    if (started)
+    if (started) {
+        thread_give_way(); /* only now, or the workers would inherit it */
         (void)uv_run(&server.loop, UV_RUN_DEFAULT);
+    }
     take_apart(&server);
     return started ? OUTCOME_OK : OUTCOME_FAILED;
 }
