@@ -11,6 +11,9 @@ size_t store_seek(const struct store *store, token_id id)
     size_t high = store->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
+        /* In a large store each step misses the cache, so fetch both of the next. */
+        __builtin_prefetch(&store->entries[low + (middle - low) / 2]);
+        __builtin_prefetch(&store->entries[middle + (high - middle) / 2]);
         if (store->entries[middle].id < id)
             low = middle + 1;
         else
