@@ -158,7 +158,10 @@ bool channel_get(struct channel *channel, const char *url, int64_t timeout, bool
 {
     channel->stopped = channel->accepted = false;
     channel->same_connection = same_connection;
-    return !curl_easy_setopt(channel->transfer.easy, CURLOPT_URL, url) &&
+    /* libcurl would wake for the connect timeout even where it has no need to connect. */
+    return !curl_easy_setopt(channel->transfer.easy, CURLOPT_CONNECTTIMEOUT_MS,
+                             same_connection ? 0L : ENDPOINT_CONNECT_TIMEOUT_MS) &&
+           !curl_easy_setopt(channel->transfer.easy, CURLOPT_URL, url) &&
            !curl_easy_setopt(channel->transfer.easy, CURLOPT_TIMEOUT_MS, (long)(timeout / MILLISECOND)) &&
            transfer_start(channel->transfers, &channel->transfer);
 }

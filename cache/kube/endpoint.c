@@ -10,9 +10,6 @@
 #include <string.h>
 
 #define URL_LIMIT (8 * KIB)
-enum {
-    CONNECT_TIMEOUT_MS = 10000
-};
 
 struct endpoint *endpoint_create(void)
 {
@@ -252,7 +249,7 @@ bool endpoint_configure(const struct endpoint *endpoint, CURL *easy)
            !curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
            !curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L) && !curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L) &&
            !curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L) &&
-           !curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS) &&
+           !curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, ENDPOINT_CONNECT_TIMEOUT_MS) &&
            !curl_easy_setopt(easy, CURLOPT_USERAGENT, "bootgate/" BOOTGATE_VERSION) &&
            !curl_easy_setopt(easy, CURLOPT_HTTPHEADER, endpoint->headers) &&
            !curl_easy_setopt(easy, CURLOPT_CONNECT_TO, endpoint->connect_to);

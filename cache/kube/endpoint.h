@@ -7,6 +7,8 @@
 
 #include <curl/curl.h>
 
+#define ENDPOINT_CONNECT_TIMEOUT_MS 10000L
+
 /* An empty buffer is a setting not given. */
 struct endpoint {
     struct buffer server; /* a URL, perhaps with a path prefix */

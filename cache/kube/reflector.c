@@ -220,6 +220,7 @@ static bool on_received(void *context, struct span bytes, struct problem *proble
 static void on_ended(void *context, const struct problem *fault)
 {
     struct reflector *reflector = context;
+    pacer_finish(reflector->options.pacer, &reflector->turn);
     if (reflector->watching)
         end_watch(reflector, fault);
     else

@@ -1,6 +1,9 @@
 """Memory, idle CPU and latency while watching clusters. The API server is scripted, for scale."""
+import asyncio
+import contextlib
 import json
 import queue
+import re
 import resource
 import statistics
 import threading
@@ -71,12 +74,34 @@ def scripted_fleet(rig, clusters, tokens):
     return api
 
 
+@contextlib.contextmanager
+def served_from_one_thread(api):
+    """Takes over the port of a quiet fleet, since Python can't keep up with 10,000 threads."""
+    page, loop = api.clusters["default"].pages[0], asyncio.new_event_loop()
+
+    async def converse(reader, writer):
+        with contextlib.suppress(OSError, EOFError), contextlib.closing(writer):
+            while head := await reader.readuntil(b"\r\n\r\n"):
+                writer.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
+                if watch := re.search(rb"timeoutSeconds=(\d+)", head):
+                    await asyncio.sleep(int(watch[1]))
+                else:
+                    writer.write(b"%x\r\n%s\r\n" % (len(page), page))
+                writer.write(b"0\r\n\r\n")
+
+    api.stop()
+    server = loop.run_until_complete(asyncio.start_server(converse, "127.0.0.1", api.port, ssl=api.context))
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    yield
+    loop.call_soon_threadsafe(server.close)
+
+
 def await_live(server, clusters):
-    server.until(lambda: server.stderr().count('"state":"live"') >= clusters, 600, "every cluster", 0.05)
+    server.until(lambda: server.stderr().count('"state":"live"') >= clusters, 300, "every cluster", 0.2)
 
 
 def watch_fleet(rig, clusters, idle_seconds):
-    with scripted_fleet(rig, clusters, 100) as api:
+    with scripted_fleet(rig, clusters, 100) as api, served_from_one_thread(api):
         start = time.monotonic()
         with rig.bootgate("--kubeconfig-dir", api.kubeconfigs, ready=False) as server:
             await_live(server, clusters)
