@@ -20,8 +20,8 @@ static struct instant certificate_expiry(const X509 *certificate)
 
 /* Without this OpenSSL would ask the terminal, and given even an empty one it would run the file's own KDF.
  */
-static int no_passphrase(char *out, int size, int writing,
-                         void *context) /* NOLINT(readability-non-const-parameter) */
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static int no_passphrase(char *out, int size, int writing, void *context)
 {
     (void)out, (void)size, (void)writing, (void)context;
     return -1;

@@ -144,6 +144,7 @@ static void stop(void *context)
 {
     struct folder *folder = context;
     while (folder->files)
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it leaves the table before it is freed */
         forget_file(folder, folder->files);
 }
 
