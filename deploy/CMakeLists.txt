@@ -12,7 +12,7 @@ endif()
 install(FILES "${manual}" DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
 install(FILES package/completion.bash RENAME bootgate
         DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
-install(DIRECTORY chart static-pod tenant DESTINATION "${CMAKE_INSTALL_DATADIR}/bootgate"
+install(DIRECTORY chart monitoring static-pod tenant DESTINATION "${CMAKE_INSTALL_DATADIR}/bootgate"
         PATTERN bootgate-node PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE
                                           WORLD_READ WORLD_EXECUTE)
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/docs/" DESTINATION "${CMAKE_INSTALL_DOCDIR}")

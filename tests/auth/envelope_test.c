@@ -94,6 +94,7 @@ static void decode_short_of_memory(void)
     (void)faults_end();
     EXPECT(ok ? span_is(review.token, SAMPLE_TOKEN) : problem.no_memory);
     review_free(&review);
+    EXPECT(decodes_quickly(body_of("other")));
 }
 
 TEST(short_of_memory_no_wrong_envelope_is_learned)

@@ -11,7 +11,8 @@ import time
 
 from harness.objects import inline, numbered_token
 from harness.scripted import ScriptedApi
-from rig import cpu_seconds, resident_mib, stored_secret, timed
+from rig import cpu_seconds, stored_secret, timed
+from strain.usage import MIB, memory
 
 PAGE = 500
 
@@ -110,7 +111,7 @@ def watch_fleet(rig, clusters, idle_seconds):
             idle = (cpu_seconds(server) - cpu) / idle_seconds
             assert server.review(numbered_token(99)).answer == "grant"
             faults = len(server.events("cluster-state", level="error"))
-            return {"sync": sync, "idle": idle, "memory": resident_mib(server), "faults": faults}
+            return {"sync": sync, "idle": idle, "memory": memory(server) / MIB, "faults": faults}
 
 
 def fleet(rig):

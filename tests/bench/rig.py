@@ -51,11 +51,6 @@ def cpu_seconds(process):
     return time.clock_gettime(~process.pid << 3 | 2)
 
 
-def resident_mib(process, field="VmRSS"):
-    line = next(line for line in Path(f"/proc/{process.pid}/status").read_text().splitlines() if field in line)
-    return int(line.split()[1]) / 1024
-
-
 def timed(job):
     start = time.monotonic()
     job()

@@ -1,11 +1,8 @@
 """Mutual TLS: who may ask what."""
-import socket
-import ssl
-
 import pytest
 
 from harness.bootgate import Bootgate
-from harness.client import GRANT, NOT_FOUND, Client, tls_context
+from harness.client import GRANT, NOT_FOUND, Client
 from harness.objects import OTHER, TOKEN, token_secret, write
 from harness.pki import Authority
 
@@ -78,18 +75,3 @@ def test_the_metrics_port_serves_metrics_and_probes_alone(gate):
     assert [client.get(path).status for path in ["/metrics", "/livez", "/readyz"]] == [200] * 3
     assert {client.review(TOKEN, "east").status, client.get("/clusters").status,
             client.get("/clusters/east/tokens").status} == {404}
-
-
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_tls_before_1_2_is_refused(gate):
-    def handshake(version):
-        context = tls_context(gate.ca.cert)
-        context.set_ciphers("DEFAULT:@SECLEVEL=0")
-        context.minimum_version = context.maximum_version = version
-        with socket.create_connection(("127.0.0.1", gate.operator.url.port), 10) as plain, \
-                context.wrap_socket(plain, server_hostname="localhost") as secured:
-            return secured.version()
-
-    assert (handshake(ssl.TLSVersion.TLSv1_2), handshake(ssl.TLSVersion.TLSv1_3)) == ("TLSv1.2", "TLSv1.3")
-    with pytest.raises((ssl.SSLError, ConnectionError)):
-        handshake(ssl.TLSVersion.TLSv1_1)

@@ -36,7 +36,7 @@ MISTAKES = {
     "capital-true": (manifest_of({"usage-bootstrap-authentication": "True"}), "no-auth-usage", "bad-auth-usage",
                      "exactly", "usage-bootstrap-authentication"),
     "no-type": (manifest_of().replace("type: bootstrap.kubernetes.io/token\n", ""), "wrong-type", "wrong-type",
-                "bootstrap.kubernetes.io/token", ""),
+                "bootstrap.kubernetes.io/token", "apiVersion"),
     "default-namespace": (manifest_of(namespace="default"), "not-found", "wrong-namespace", "kube-system", "namespace"),
     "wrong-name": (manifest_of().replace("bootstrap-token-abcdef", "my-token"), "not-found", "wrong-name",
                    "bootstrap-token-", "name"),

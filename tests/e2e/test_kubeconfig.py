@@ -117,7 +117,7 @@ def test_skipping_verification_is_refused_by_name(api, tmp_path):
 def test_plain_http_beyond_loopback_is_refused(tmp_path, server):
     # Were the guard to fail, the request would go to this closed loopback port.
     config = kubeconfig(server, cluster={"proxy-url": f"http://127.0.0.1:{free_port()}"})
-    assert "http" in refusal(tmp_path, config)
+    assert ("no user name" if "@" in server else "beyond loopback") in refusal(tmp_path, config)
 
 
 def test_a_file_field_with_its_data_twin_is_refused(api, tmp_path):

@@ -22,8 +22,7 @@ class Exchange:
             raise Hangup
         self.connection = connection
         self.time = time.monotonic()
-        self.peer = connection.getpeername()
-        self.method, target, _ = line.split(" ")
+        _, target, _ = line.split(" ")
         url = urlsplit(target)
         self.path, self.query = url.path, dict(parse_qsl(url.query, keep_blank_values=True))
         self.is_watch = self.query.get("watch") in ("1", "true")
