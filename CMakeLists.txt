@@ -43,6 +43,7 @@ endif()
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
+find_library(UNISTRING_LIBRARY unistring REQUIRED)
 pkg_check_modules(OPENSSL REQUIRED IMPORTED_TARGET openssl>=3.0)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.88)
 pkg_check_modules(GNUTLS REQUIRED IMPORTED_TARGET gnutls>=3.7)
@@ -53,11 +54,14 @@ pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
 
 # A library's include path holds a link to its own folder and nothing else. It reaches another folder's
 # headers only by linking that library, which keeps includes pointing one way: server, cache, auth.
+# It is made of every source in the folder, but for the program's entry point and the command line.
 function(bootgate_library name)
   set(includes ${PROJECT_BINARY_DIR}/include/${name})
   file(MAKE_DIRECTORY ${includes})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${includes}/${name} SYMBOLIC)
-  add_library(${name} STATIC ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
+  list(FILTER sources EXCLUDE REGEX "^(main\\.c|cli/)")
+  add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${includes})
 endfunction()
 

@@ -1,48 +1,45 @@
+/* The built-in authenticator makes nine checks, in this order:
+ *
+ *   1. The token has the shape of a bootstrap token.    token.c
+ *   2. kube-system has a Secret for its ID.             here, through the lister
+ *   3 to 9. That Secret's fields.                       secret.c
+ *
+ * A check that fails is a skip, and a lookup error other than NotFound is a failure. Policy comes last. */
 #include "auth/authenticate.h"
 
-static enum reason judge_secret(const struct authenticator *authenticator, const struct secret *secret,
-                                bool digest_matches, struct instant now)
+static enum reason judge_secret_and_policy(const struct authenticator *authenticator,
+                                           const struct secret *secret, const struct digest *presented,
+                                           struct instant now)
 {
-    if (!secret || !secret->facts.readable)
+    if (!secret)
         return REASON_INTERNAL;
-    const struct secret_facts *facts = &secret->facts;
-    if (!facts->not_deleting)
-        return REASON_DELETING;
-    if (!facts->type_right)
-        return REASON_WRONG_TYPE;
-    if (!facts->has_digest || !digest_matches)
-        return REASON_WRONG_SECRET;
-    if (!facts->id_right)
-        return REASON_WRONG_ID;
-    if (!facts->expiration_valid)
-        return REASON_BAD_EXPIRATION;
-    if (secret_expired(secret, now))
-        return REASON_EXPIRED;
-    if (!facts->may_authenticate)
-        return REASON_NO_AUTH_USAGE;
-    if (!facts->groups_valid)
-        return REASON_BAD_GROUPS;
+    enum reason reason = secret_judge(secret, presented, now);
+    if (reason != REASON_OK)
+        return reason;
     return policy_judge(authenticator->policy, authenticator->cluster, secret, now);
 }
 
-/* Whatever a lister puts in its result, an error comes out as a failure. */
+/* Whatever reason a lister gives for an error, the answer is a failure. */
 static enum reason failure_of(const struct lookup *lookup)
 {
-    return reason_info(lookup->failure)->answer == ANSWER_FAILURE ? lookup->failure : REASON_INTERNAL;
+    if (reason_info(lookup->failure)->answer != ANSWER_FAILURE)
+        return REASON_INTERNAL;
+    return lookup->failure;
 }
 
+/* Rule 2 */
 static enum reason judge_lookup(const struct authenticator *authenticator, const struct lookup *lookup,
-                                bool digest_matches, struct instant now)
+                                const struct digest *presented, struct instant now)
 {
     switch (lookup->outcome) {
-    case LOOKUP_FOUND:
-        return judge_secret(authenticator, lookup->secret, digest_matches, now);
-    case LOOKUP_FOUND_EARLIER:
-        if (judge_secret(authenticator, lookup->secret, digest_matches, now) == REASON_OK)
-            return REASON_OK;
-        break;
     case LOOKUP_NOT_FOUND:
         return REASON_NOT_FOUND;
+    case LOOKUP_FOUND:
+        return judge_secret_and_policy(authenticator, lookup->secret, presented, now);
+    case LOOKUP_FOUND_EARLIER:
+        if (judge_secret_and_policy(authenticator, lookup->secret, presented, now) == REASON_OK)
+            return REASON_OK;
+        return failure_of(lookup);
     case LOOKUP_ERROR:
         break;
     }
@@ -51,37 +48,30 @@ static enum reason judge_lookup(const struct authenticator *authenticator, const
 
 struct verdict authenticate(const struct authenticator *authenticator, struct span bearer, struct instant now)
 {
+    /* Rule 1 */
     struct token token;
     if (!token_parse(bearer, &token))
         return (struct verdict){.reason = REASON_NOT_BOOTSTRAP_TOKEN};
+
+    /* The digest comes before the lookup, so that an unknown ID costs about as much as a known one. */
     struct digest presented;
     if (!digest_compute(token.secret, &presented))
         return (struct verdict){.reason = REASON_INTERNAL, .id = token.id};
 
-    /* An unknown ID costs the same digest and comparison as a known one. */
-    static const struct digest dummy;
     struct lookup lookup = authenticator->lister.get(authenticator->lister.context, token.id);
-    bool digest_matches = digest_equal(&presented, lookup.secret ? &lookup.secret->facts.digest : &dummy);
+    enum reason reason = judge_lookup(authenticator, &lookup, &presented, now);
+    if (reason != REASON_OK)
+        return (struct verdict){.reason = reason, .id = token.id};
 
-    struct verdict verdict = {.reason = judge_lookup(authenticator, &lookup, digest_matches, now),
-                              .id = token.id};
-    if (verdict.reason == REASON_OK)
-        verdict.granted = lookup.secret;
-    else
-        secret_release(lookup.secret);
-    return verdict;
-}
-
-void verdict_release(struct verdict *verdict)
-{
-    secret_release(verdict->granted);
-    *verdict = (struct verdict){0};
+    /* This is the only statement that grants. */
+    return (struct verdict){.reason = REASON_OK, .id = token.id, .granted = lookup.secret};
 }
 
 enum reason authenticate_preview(const struct authenticator *authenticator, token_id id, struct instant now)
 {
     struct lookup lookup = authenticator->lister.get(authenticator->lister.context, id);
-    enum reason reason = judge_lookup(authenticator, &lookup, true, now);
-    secret_release(lookup.secret);
-    return reason;
+    struct digest right = {0};
+    if (lookup.secret)
+        right = lookup.secret->digest;
+    return judge_lookup(authenticator, &lookup, &right, now);
 }

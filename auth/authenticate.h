@@ -11,14 +11,13 @@ struct authenticator {
 };
 
 struct verdict {
-    enum reason reason;     /* a grant is REASON_OK, and nothing else */
-    token_id id;            /* zero for a token of another shape */
-    struct secret *granted; /* held on a grant, for its groups */
+    enum reason reason;           /* a grant is REASON_OK, and nothing else */
+    token_id id;                  /* zero for a token of another shape */
+    const struct secret *granted; /* on a grant, for its groups; borrowed from the lister */
 };
 
 MUST_CHECK struct verdict authenticate(const struct authenticator *authenticator, struct span bearer,
                                        struct instant now);
-void verdict_release(struct verdict *verdict);
 
 /* The reason that someone with the right secret would get. It grants nothing. */
 MUST_CHECK enum reason authenticate_preview(const struct authenticator *authenticator, token_id id,

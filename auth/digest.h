@@ -1,7 +1,7 @@
 /* What is kept in place of a token secret: a digest under a key that never leaves this process. */
 #pragma once
 
-#include "auth/text/span.h"
+#include "auth/base/span.h"
 
 struct digest {
     unsigned char bytes[16];

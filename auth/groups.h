@@ -1,7 +1,7 @@
 /* The extra groups of a token: a comma-separated list, as in auth-extra-groups. */
 #pragma once
 
-#include "auth/text/buffer.h"
+#include "auth/base/buffer.h"
 
 #define BOOTSTRAPPERS_GROUP "system:bootstrappers"
 #define GROUP_RULE \

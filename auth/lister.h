@@ -2,7 +2,7 @@
 #pragma once
 
 #include "auth/reason.h"
-#include "auth/secret/secret.h"
+#include "auth/secret.h"
 
 enum lookup_outcome {
     LOOKUP_ERROR,         /* the lister can't say; zero, so that a zeroed result is a failure */
@@ -13,8 +13,9 @@ enum lookup_outcome {
 
 struct lookup {
     enum lookup_outcome outcome;
-    enum reason failure;   /* for LOOKUP_ERROR and LOOKUP_FOUND_EARLIER */
-    struct secret *secret; /* held for the caller, where found */
+    enum reason failure; /* for LOOKUP_ERROR and LOOKUP_FOUND_EARLIER */
+    const struct secret
+        *secret; /* where found; the lister keeps it valid until it is asked again or closed */
 };
 
 struct secret_lister {

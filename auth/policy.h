@@ -2,13 +2,23 @@
 #pragma once
 
 #include "auth/reason.h"
-#include "auth/secret/secret.h"
-#include "auth/text/problem.h"
+#include "auth/secret.h"
 
 /* Never changes once parsed, so any thread may read it. */
-struct policy;
+struct policy_rule {
+    struct buffer patterns; /* separated by NUL */
+    struct buffer groups;   /* the same */
+    int64_t max_age;        /* 0 for none */
+    bool limits_groups;
+    bool require_expiration;
+    bool frozen;
+};
 
-MUST_CHECK struct policy *policy_parse(struct span text, struct problem *problem);
+struct policy {
+    struct policy_rule *rules;
+    size_t count;
+};
+
 void policy_free(struct policy *policy); /* takes NULL */
 
 /* REASON_OK, or the first refusal by a rule that matches the cluster. A NULL policy refuses nothing. */

@@ -1,7 +1,7 @@
 /* Why a review ended as it did: one table for headers, audit lines, metrics and explanations. */
 #pragma once
 
-#include "auth/text/span.h"
+#include "auth/base/span.h"
 
 enum answer {
     ANSWER_FAILURE,

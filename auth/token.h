@@ -1,7 +1,7 @@
 /* A bootstrap token: a public ID of 6 characters, a dot, and a secret of 16, all from [a-z0-9]. */
 #pragma once
 
-#include "auth/text/span.h"
+#include "auth/base/span.h"
 
 #include <stdint.h>
 

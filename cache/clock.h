@@ -1,7 +1,7 @@
 /* The two clocks. Whatever judges time takes it as an argument, so that tests can move it. */
 #pragma once
 
-#include "auth/text/instant.h"
+#include "auth/base/instant.h"
 
 /* Microseconds that never go back, and that count while the machine is suspended. */
 int64_t clock_monotonic(void);

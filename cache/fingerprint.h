@@ -1,7 +1,7 @@
 /* SHA-256, for telling whether bytes are the same as before without keeping them. */
 #pragma once
 
-#include "auth/text/span.h"
+#include "auth/base/span.h"
 
 struct fingerprint {
     unsigned char bytes[32];

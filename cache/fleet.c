@@ -14,15 +14,15 @@ struct round {
     bool waiting; /* for some first attempt */
 };
 
-static void review_health(struct round *round, struct health *health)
+static void review_freshness(struct round *round, struct freshness *freshness)
 {
-    health_announce(health, round->now);
-    round->waiting = round->waiting || !health_report(health, round->now).attempted;
+    freshness_announce(freshness, round->now);
+    round->waiting = round->waiting || !freshness_report(freshness, round->now).attempted;
 }
 
 static void review_cluster(void *round, struct cluster *cluster)
 {
-    review_health(round, &cluster->health);
+    review_freshness(round, &cluster->freshness);
 }
 
 static void on_tick(uv_timer_t *timer)
@@ -32,7 +32,7 @@ static void on_tick(uv_timer_t *timer)
     fleet->heartbeat = round.now;
     registry_each(&fleet->registry, review_cluster, &round);
     for (size_t i = 0; i < fleet->discovery_count; i++)
-        review_health(&round, &fleet->discoveries[i]);
+        review_freshness(&round, &fleet->discoveries[i]);
     if (!fleet->ready && (!round.waiting || round.now - fleet->started >= LONGEST_UNREADY)) {
         fleet->ready = true;
         observer_notify(&fleet->observer,
@@ -49,7 +49,7 @@ bool fleet_start(struct fleet *fleet, uv_loop_t *loop, int64_t max_staleness, st
         (struct fleet){.observer = observer, .started = clock_monotonic(), .heartbeat = clock_monotonic()};
     registry_init(&fleet->registry, max_staleness, &fleet->observer);
     followers_start(&fleet->followers, loop, &fleet->observer);
-    pacer_start(&fleet->pacer, loop);
+    rate_limiter_start(&fleet->rate_limiter, loop);
     (void)uv_timer_init(loop, &fleet->timer);
     fleet->timer.data = fleet;
     (void)uv_timer_start(&fleet->timer, on_tick, 0, STARTING_TICK_MS);
@@ -68,14 +68,14 @@ void fleet_stop(struct fleet *fleet)
     fleet->registry.observer = &nobody;
     uv_close((uv_handle_t *)&fleet->timer, NULL);
     followers_stop(&fleet->followers);
-    pacer_stop(&fleet->pacer);
+    rate_limiter_stop(&fleet->rate_limiter);
     transfers_stop(&fleet->transfers);
 }
 
 void fleet_destroy(struct fleet *fleet)
 {
     for (size_t i = 0; i < fleet->discovery_count; i++)
-        health_destroy(&fleet->discoveries[i]);
+        freshness_destroy(&fleet->discoveries[i]);
     registry_destroy(&fleet->registry);
 }
 
@@ -89,10 +89,10 @@ bool fleet_alive(struct fleet *fleet)
     return clock_monotonic() - fleet->heartbeat < LONGEST_PAUSE;
 }
 
-struct health_report fleet_discovery_report(struct fleet *fleet)
+struct freshness_report fleet_discovery_report(struct fleet *fleet)
 {
-    struct health_report report = {.state = CACHE_LIVE};
+    struct freshness_report report = {.state = CACHE_LIVE};
     for (size_t i = 0; i < fleet->discovery_count && report.state == CACHE_LIVE; i++)
-        report = health_report(&fleet->discoveries[i], clock_monotonic());
+        report = freshness_report(&fleet->discoveries[i], clock_monotonic());
     return report;
 }

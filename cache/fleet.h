@@ -2,10 +2,10 @@
  * Only the functions that say so may be called off the event loop. */
 #pragma once
 
-#include "cache/cluster/registry.h"
 #include "cache/files/follow.h"
-#include "cache/kube/pacer.h"
+#include "cache/kube/rate_limiter.h"
 #include "cache/kube/transfers.h"
+#include "cache/store/registry.h"
 
 enum {
     FLEET_MOST_DISCOVERIES = 3 /* one for each preset */
@@ -16,8 +16,8 @@ struct fleet {
     struct observer observer;
     struct followers followers;
     struct transfers transfers;
-    struct pacer pacer;
-    struct health discoveries[FLEET_MOST_DISCOVERIES]; /* added only before other threads start */
+    struct rate_limiter rate_limiter;
+    struct freshness discoveries[FLEET_MOST_DISCOVERIES]; /* added only before other threads start */
     size_t discovery_count;
     _Atomic int64_t discovery_credentials_expire; /* an instant's micros, or zero */
     uv_timer_t timer;
@@ -39,4 +39,4 @@ bool fleet_ready(struct fleet *fleet);
 bool fleet_alive(struct fleet *fleet);
 
 /* Any thread. Live unless a discovery is not, in which case an unknown name may yet be a cluster. */
-struct health_report fleet_discovery_report(struct fleet *fleet);
+struct freshness_report fleet_discovery_report(struct fleet *fleet);

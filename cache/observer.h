@@ -1,7 +1,7 @@
 /* The cache never prints: it tells an observer what happened. */
 #pragma once
 
-#include "auth/text/problem.h"
+#include "auth/base/problem.h"
 
 enum event_type {
     EVENT_READY,

@@ -1,9 +1,9 @@
+#include "auth/base/printable.h"
 #include "auth/digest.h"
-#include "auth/document/arena.h"
-#include "auth/text/printable.h"
-#include "cache/kube/libcurl.h"
-#include "server/commands/command.h"
+#include "cache/decode/arena.h"
+#include "server/command.h"
 
+#include <curl/curl.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -49,7 +49,7 @@ static bool prepare_process(struct problem *problem)
     if (setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) != 0 || prctl(PR_SET_DUMPABLE, 0) != 0)
         return problem_set(problem, "can't turn core dumps off: %m");
     arena_install();
-    return (digest_choose_key() && libcurl_start()) ||
+    return (digest_choose_key() && curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK) ||
            problem_set(problem, "can't start OpenSSL and libcurl");
 }
 

@@ -12,7 +12,7 @@ find_library(MICROHTTPD_ARCHIVE libmicrohttpd.a HINTS ${MICROHTTPD_LIBRARY_DIRS}
 
 add_library(test-support OBJECT support/heap.c support/sample.c support/suite.c)
 target_include_directories(test-support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(test-support PUBLIC auth PkgConfig::CHECK $<LINK_LIBRARY:WHOLE_ARCHIVE,${YAML_ARCHIVE}>)
+target_link_libraries(test-support PUBLIC cache PkgConfig::CHECK $<LINK_LIBRARY:WHOLE_ARCHIVE,${YAML_ARCHIVE}>)
 target_link_options(test-support PUBLIC LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=free)
 
 add_library(test-rig OBJECT

@@ -1,8 +1,8 @@
 /* Reads files, and notes each path as it was then, so that a change to any of them can be seen later. */
 #pragma once
 
-#include "auth/text/buffer.h"
-#include "auth/text/problem.h"
+#include "auth/base/buffer.h"
+#include "auth/base/problem.h"
 
 #include <stdint.h>
 

@@ -1,7 +1,6 @@
 #include "cache/files/follow.h"
 
 #include "cache/clock.h"
-#include "cache/priority.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -86,7 +85,6 @@ static void run_load(uv_work_t *work)
 
 static void run_load_behind(uv_work_t *work)
 {
-    thread_give_way();
     run_load(work);
 }
 

@@ -1,7 +1,7 @@
 /* The token Secrets at a path: one manifest, or a folder's .yaml, .yml and .json files. */
 #pragma once
 
-#include "auth/secret/manifest.h"
+#include "cache/decode/manifest.h"
 #include "cache/files/file_set.h"
 
 typedef bool manifest_visitor(void *context, const char *file, const struct secret_object *object,

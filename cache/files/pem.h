@@ -1,8 +1,8 @@
 /* Reads PEM strictly, so that a half-written one never replaces a good one. */
 #pragma once
 
-#include "auth/text/instant.h"
-#include "auth/text/problem.h"
+#include "auth/base/instant.h"
+#include "auth/base/problem.h"
 
 #include <openssl/x509.h>
 

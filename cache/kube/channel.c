@@ -1,8 +1,6 @@
 #include "cache/kube/channel.h"
 
-#include "cache/kube/client_pair.h"
 #include "cache/kube/feed.h"
-#include "cache/kube/libcurl.h"
 
 #include <stdlib.h>
 
@@ -71,8 +69,6 @@ static size_t on_header(const char *data, size_t size, size_t count, void *conte
         return CURL_WRITEFUNC_ERROR;
     }
     channel->accepted = true;
-    if (!channel->same_connection)
-        client_pair_forget(channel->transfer.easy);
     channel->reader->accepted(channel->context);
     return size * count;
 }
@@ -135,7 +131,7 @@ struct channel *channel_open(struct transfers *transfers, const struct endpoint 
     if (easy && channel->pool && !curl_share_setopt(channel->pool, CURLSHOPT_SHARE, CURL_LOCK_DATA_CONNECT) &&
         !curl_easy_setopt(easy, CURLOPT_SHARE, channel->pool) &&
         !curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)RECEIVE_BUFFER) &&
-        !curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)LIBCURL_SEND_BUFFER) &&
+        !curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)(16 * KIB)) &&
         !curl_easy_setopt(easy, CURLOPT_DNS_CACHE_TIMEOUT, 1L) && endpoint_configure(endpoint, easy) &&
         set_callbacks(channel, easy))
         return channel;

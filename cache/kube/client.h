@@ -1,7 +1,7 @@
 /* One blocking request, for the commands. The server never uses it. */
 #pragma once
 
-#include "auth/document/document.h"
+#include "cache/decode/document.h"
 #include "cache/kube/endpoint.h"
 
 /* Keeps its connection between requests. */

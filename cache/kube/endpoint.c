@@ -2,7 +2,7 @@
 
 #include "cache/files/file_set.h"
 #include "cache/files/pem.h"
-#include "cache/kube/client_pair.h"
+#include "cache/kube/url.h"
 
 #include <arpa/inet.h>
 #include <openssl/crypto.h>
@@ -43,66 +43,9 @@ void endpoint_free(struct endpoint *endpoint)
     free(endpoint);
 }
 
-static bool is_visible_ascii(char byte)
-{
-    return byte > ' ' && byte <= '~';
-}
-
 static bool is_host_character(char byte)
 {
     return is_letter_or_digit(byte) || span_contains(SPAN(".-_:"), byte);
-}
-
-static bool is_loopback_host(const char *host)
-{
-    struct in_addr address;
-    if (inet_pton(AF_INET, host, &address) == 1)
-        return ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET;
-    return strcasecmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0;
-}
-
-/* The parts that we use. They are NULL where the URL is malformed, or has a part that we would drop. */
-struct url {
-    char *scheme;
-    char *host;
-    char *port;
-    char *path;
-    bool has_user;
-};
-
-static bool url_has(CURLU *handle, CURLUPart part, CURLUcode absent)
-{
-    char *text = NULL;
-    bool has = curl_url_get(handle, part, &text, 0) != absent;
-    curl_free(text);
-    return has;
-}
-
-static bool url_parse(const struct buffer *text, unsigned flags, struct url *url)
-{
-    *url = (struct url){0};
-    CURLU *handle = curl_url();
-    bool ok = handle && span_all(buffer_span(text), is_visible_ascii) &&
-              curl_url_set(handle, CURLUPART_URL, buffer_text(text), flags) == CURLUE_OK &&
-              !url_has(handle, CURLUPART_QUERY, CURLUE_NO_QUERY) &&
-              !url_has(handle, CURLUPART_FRAGMENT, CURLUE_NO_FRAGMENT) &&
-              curl_url_get(handle, CURLUPART_SCHEME, &url->scheme, 0) == CURLUE_OK &&
-              curl_url_get(handle, CURLUPART_HOST, &url->host, 0) == CURLUE_OK &&
-              curl_url_get(handle, CURLUPART_PATH, &url->path, 0) == CURLUE_OK;
-    if (ok) {
-        url->has_user = url_has(handle, CURLUPART_USER, CURLUE_NO_USER);
-        (void)curl_url_get(handle, CURLUPART_PORT, &url->port, CURLU_DEFAULT_PORT);
-    }
-    curl_url_cleanup(handle);
-    return ok;
-}
-
-static void url_free(struct url *url)
-{
-    curl_free(url->scheme);
-    curl_free(url->host);
-    curl_free(url->port);
-    curl_free(url->path);
 }
 
 static bool append_line(struct curl_slist **list, const char *start, const char *rest, const char *port)
@@ -144,9 +87,9 @@ static bool route_requests(struct endpoint *endpoint, const struct url *url, str
 static bool check_server(struct endpoint *endpoint, struct problem *problem)
 {
     struct url url;
-    bool ok = url_parse(&endpoint->server, CURLU_DEFAULT_SCHEME, &url) && url.port && !url.has_user;
+    bool ok = url_split(&endpoint->server, CURLU_DEFAULT_SCHEME, &url) && url.port && !url.has_user;
     endpoint->is_https = ok && strcmp(url.scheme, "https") == 0;
-    endpoint->is_loopback = ok && is_loopback_host(url.host);
+    endpoint->is_loopback = ok && host_is_loopback(span_of(url.host));
     if (!ok || (!endpoint->is_https && strcmp(url.scheme, "http") != 0))
         ok = problem_set(problem, "server must be a URL like https://HOST:PORT, with no user name or query");
     else if (!endpoint->is_https && (!endpoint->is_loopback || endpoint->proxy.size > 0))
@@ -165,7 +108,7 @@ static bool check_proxy(const struct endpoint *endpoint, struct problem *problem
     if (endpoint->proxy.size == 0)
         return true;
     struct url url;
-    bool ok = url_parse(&endpoint->proxy, CURLU_NON_SUPPORT_SCHEME, &url) &&
+    bool ok = url_split(&endpoint->proxy, CURLU_NON_SUPPORT_SCHEME, &url) &&
               (strcmp(url.scheme, "http") == 0 || strcmp(url.scheme, "https") == 0 ||
                strcmp(url.scheme, "socks5") == 0);
     url_free(&url);
@@ -225,7 +168,13 @@ static bool configure_tls(const struct endpoint *endpoint, CURL *easy)
         (curl_easy_setopt(easy, CURLOPT_CAPATH, NULL) || curl_easy_setopt(easy, CURLOPT_CAINFO, NULL) ||
          curl_easy_setopt(easy, CURLOPT_CAINFO_BLOB, &ca)))
         return false;
-    return (endpoint->certificate.size == 0 || client_pair_offer(easy, endpoint)) &&
+    return (endpoint->certificate.size == 0 ||
+            (!curl_easy_setopt(easy, CURLOPT_SSLCERT_BLOB,
+                               (&(struct curl_blob){endpoint->certificate.data, endpoint->certificate.size,
+                                                    CURL_BLOB_NOCOPY})) &&
+             !curl_easy_setopt(
+                 easy, CURLOPT_SSLKEY_BLOB,
+                 (&(struct curl_blob){endpoint->key.data, endpoint->key.size, CURL_BLOB_NOCOPY})))) &&
            !curl_easy_setopt(easy, CURLOPT_SSL_CIPHER_LIST, "ECDHE+AESGCM:ECDHE+CHACHA20") &&
            !curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) &&
            !curl_easy_setopt(easy, CURLOPT_SSL_SESSIONID_CACHE, 0L);

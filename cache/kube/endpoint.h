@@ -1,9 +1,9 @@
 /* Where a server is, whom to trust for it, and who we are to it: all in memory, and checked. */
 #pragma once
 
-#include "auth/text/buffer.h"
-#include "auth/text/instant.h"
-#include "auth/text/problem.h"
+#include "auth/base/buffer.h"
+#include "auth/base/instant.h"
+#include "auth/base/problem.h"
 
 #include <curl/curl.h>
 

@@ -1,7 +1,5 @@
 #include "cache/kube/feed.h"
 
-#include "cache/priority.h"
-
 #include <string.h>
 
 #define HEAD_LIMIT (1 * KIB)
@@ -64,7 +62,6 @@ static bool keep_version(struct feed *feed, const json_t *object, struct problem
 
 bool feed_page_bytes(struct feed *feed, struct span bytes, struct problem *problem)
 {
-    thread_pause();
     buffer_append_span(&feed->pending, bytes);
     feed->page_too_large = feed->pending.fault == BUFFER_FULL;
     if (feed->page_too_large)
@@ -83,7 +80,6 @@ static bool read_page(struct feed *feed, const struct document *document, struct
     if (feed->next_page.size > 0 && span_equal(json_span(next), buffer_span(&feed->next_page)))
         return problem_set(problem, "the server gives the same page again");
     for (size_t i = 0; i < json_array_size(items); i++) {
-        thread_pause();
         struct secret_object item = {document, json_array_get(items, i), true};
         if (!feed->sink->list_item(feed->context, &item, problem))
             return false;

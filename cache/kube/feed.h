@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "auth/secret/object.h"
+#include "cache/decode/secret_object.h"
 #include "cache/fingerprint.h"
 
 #define FEED_PAGE_LIMIT (32 * MIB)

@@ -1,8 +1,8 @@
 #include "cache/kube/kubeconfig.h"
 
-#include "auth/document/document.h"
-#include "auth/text/base64.h"
-#include "auth/text/printable.h"
+#include "auth/base/printable.h"
+#include "cache/decode/base64.h"
+#include "cache/decode/document.h"
 #include "cache/files/pem.h"
 
 #include <limits.h>

@@ -23,7 +23,7 @@ struct reflector {
     struct channel *channel;        /* NULL between a break and the next list */
     struct feed feed;
     uv_timer_t backoff;
-    struct turn turn;
+    struct rate_limiter_entry turn;
     unsigned failures; /* since the last healthy watch */
     unsigned page_size;
     bool watching;
@@ -40,18 +40,18 @@ static int64_t clamp(int64_t value, int64_t least, int64_t most)
 /* Every interval follows from the staleness bound, up to the default's. */
 static int64_t bound_of(const struct reflector *reflector)
 {
-    return clamp(reflector->options.health->max_staleness, 0, 30 * SECOND);
+    return clamp(reflector->options.freshness->max_staleness, 0, 30 * SECOND);
 }
 
 static int64_t contact_age(const struct reflector *reflector)
 {
-    return health_report(reflector->options.health, clock_monotonic()).contact_age;
+    return freshness_report(reflector->options.freshness, clock_monotonic()).contact_age;
 }
 
 static void on_backoff_over(uv_timer_t *timer)
 {
     struct reflector *reflector = timer->data;
-    pacer_wait(reflector->options.pacer, &reflector->turn, reflector->failures > 1);
+    rate_limiter_wait(reflector->options.rate_limiter, &reflector->turn, reflector->failures > 1);
 }
 
 static void disconnect(struct reflector *reflector)
@@ -65,7 +65,7 @@ static void report_break(struct reflector *reflector, const struct problem *faul
 {
     struct problem cause = *fault;
     problem_locate(&cause, reflector->watching ? "watch" : "list");
-    health_broken(reflector->options.health, cause.text, clock_monotonic());
+    freshness_broken(reflector->options.freshness, cause.text, clock_monotonic());
 }
 
 static void break_off(struct reflector *reflector, const struct problem *fault)
@@ -126,7 +126,7 @@ static void start_watch(struct reflector *reflector)
 {
     int64_t bound = bound_of(reflector);
     /* A long list has used up some of the bound already. */
-    int64_t left = clamp(reflector->options.health->max_staleness - contact_age(reflector), 0, bound);
+    int64_t left = clamp(reflector->options.freshness->max_staleness - contact_age(reflector), 0, bound);
     int64_t seconds = clamp(clock_jitter(left * 13 / 30, left * 8 / 15) / SECOND, 1,
                             clamp(bound / 2 / SECOND, 1, INT64_MAX));
     reflector->watching = true;
@@ -157,7 +157,7 @@ static void end_page(struct reflector *reflector, const struct problem *fault)
     } else if (reflector->feed.next_page.size > 0) {
         request_page(reflector);
     } else {
-        health_listed(reflector->options.health, reflector->started);
+        freshness_listed(reflector->options.freshness, reflector->started);
         reflector->relist_at =
             reflector->started + clock_jitter(5 * bound_of(reflector), 15 * bound_of(reflector) / 2);
         start_watch(reflector);
@@ -183,7 +183,7 @@ static void end_watch(struct reflector *reflector, const struct problem *fault)
     }
     bool ran_full_time = lasted >= reflector->watch_time - 100 * MILLISECOND;
     if (ran_full_time)
-        health_contact(reflector->options.health, now);
+        freshness_contact(reflector->options.freshness, now);
     if (!hasty)
         reflector->failures = 0;
     /* An early end proves no contact, and may come from a server that is going away. A list settles both. */
@@ -199,7 +199,7 @@ static void on_accepted(void *context)
 {
     const struct reflector *reflector = context;
     if (reflector->watching)
-        health_watching(reflector->options.health, clock_monotonic());
+        freshness_watching(reflector->options.freshness, clock_monotonic());
 }
 
 static bool on_received(void *context, struct span bytes, struct problem *problem)
@@ -213,14 +213,14 @@ static bool on_received(void *context, struct span bytes, struct problem *proble
         return false;
     }
     if (events > 0)
-        health_contact(reflector->options.health, clock_monotonic());
+        freshness_contact(reflector->options.freshness, clock_monotonic());
     return true;
 }
 
 static void on_ended(void *context, const struct problem *fault)
 {
     struct reflector *reflector = context;
-    pacer_finish(reflector->options.pacer, &reflector->turn);
+    rate_limiter_finish(reflector->options.rate_limiter, &reflector->turn);
     if (reflector->watching)
         end_watch(reflector, fault);
     else
@@ -271,7 +271,7 @@ void reflector_use(struct reflector *reflector, struct endpoint *endpoint)
     endpoint_free(reflector->next_endpoint);
     reflector->next_endpoint = endpoint;
     reflector->failures = 0;
-    pacer_wait(reflector->options.pacer, &reflector->turn, false);
+    rate_limiter_wait(reflector->options.rate_limiter, &reflector->turn, false);
 }
 
 static void free_reflector(uv_handle_t *timer)
@@ -283,7 +283,7 @@ void reflector_stop(struct reflector *reflector)
 {
     if (!reflector)
         return;
-    pacer_leave(&reflector->turn);
+    rate_limiter_leave(&reflector->turn);
     disconnect(reflector);
     endpoint_free(reflector->endpoint);
     endpoint_free(reflector->next_endpoint);

@@ -1,6 +1,6 @@
 #include "cache/kube/selector.h"
 
-#include "auth/text/printable.h"
+#include "auth/base/printable.h"
 
 enum {
     LONGEST_NAME = 63,
@@ -21,11 +21,6 @@ static bool made_of(struct span text, bool (*accept)(char))
 {
     return text.size > 0 && span_all(text, accept) && is_letter_or_digit(text.data[0]) &&
            is_letter_or_digit(text.data[text.size - 1]);
-}
-
-bool dns_label_valid(struct span label)
-{
-    return label.size <= LONGEST_NAME && made_of(label, is_dns_character);
 }
 
 static bool name_valid(struct span name)

@@ -2,9 +2,6 @@
  * malformed or empty, so that a mistake never matches everything. */
 #pragma once
 
-#include "auth/text/problem.h"
+#include "auth/base/problem.h"
 
 MUST_CHECK bool selector_check(struct span selector, struct problem *problem);
-
-/* A DNS label, as a namespace's name is. */
-MUST_CHECK bool dns_label_valid(struct span label);

@@ -1,7 +1,7 @@
 /* Runs every libcurl transfer on one event loop. Call all of these on that loop. */
 #pragma once
 
-#include "auth/text/span.h"
+#include "auth/base/span.h"
 
 #include <curl/curl.h>
 #include <uv.h>

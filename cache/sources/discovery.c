@@ -296,11 +296,12 @@ bool source_add_discovery(struct fleet *fleet, const struct discovery_options *o
         .fleet = fleet, .options = *options, .collection = collection_of(options), .holders = 2};
     (void)uv_timer_init(fleet->timer.loop, &discovery->timer);
     discovery->timer.data = discovery;
-    struct health *health = &fleet->discoveries[fleet->discovery_count++];
-    health_init(health, fleet->registry.max_staleness, &fleet->observer,
-                (struct event){.type = EVENT_DISCOVERY_STATE, .source = options->preset->name});
-    discovery->reflector = reflector_create(&(struct reflector_options){
-        &fleet->transfers, &fleet->pacer, buffer_text(&discovery->collection), health, &sink, discovery});
+    struct freshness *freshness = &fleet->discoveries[fleet->discovery_count++];
+    freshness_init(freshness, fleet->registry.max_staleness, &fleet->observer,
+                   (struct event){.type = EVENT_DISCOVERY_STATE, .source = options->preset->name});
+    discovery->reflector = reflector_create(
+        &(struct reflector_options){&fleet->transfers, &fleet->rate_limiter,
+                                    buffer_text(&discovery->collection), freshness, &sink, discovery});
     if (discovery->reflector && buffer_ok(&discovery->collection))
         return follow_now(&fleet->followers, &type, discovery,
                           options->kubeconfig ? options->kubeconfig : "--discover", problem);

@@ -56,12 +56,13 @@ struct member member_of(struct fleet *fleet, enum rank rank, const char *source)
 static bool start_reflector(struct member *member, struct problem *problem)
 {
     member->intake = (struct intake){.cluster = member->claim.cluster};
-    member->reflector = reflector_create(&(struct reflector_options){.transfers = &member->fleet->transfers,
-                                                                     .pacer = &member->fleet->pacer,
-                                                                     .collection = TOKENS_COLLECTION,
-                                                                     .health = &member->claim.cluster->health,
-                                                                     .sink = &token_sink,
-                                                                     .context = &member->intake});
+    member->reflector =
+        reflector_create(&(struct reflector_options){.transfers = &member->fleet->transfers,
+                                                     .rate_limiter = &member->fleet->rate_limiter,
+                                                     .collection = TOKENS_COLLECTION,
+                                                     .freshness = &member->claim.cluster->freshness,
+                                                     .sink = &token_sink,
+                                                     .context = &member->intake});
     return member->reflector || problem_no_memory(problem);
 }
 
@@ -99,7 +100,7 @@ void member_fail(struct member *member, const char *name, const struct problem *
     if (!member->claim.cluster)
         member_expect(member, name);
     if (member->claim.cluster && !member->reflector)
-        health_broken(&member->claim.cluster->health, cause->text, clock_monotonic());
+        freshness_broken(&member->claim.cluster->freshness, cause->text, clock_monotonic());
 }
 
 void member_leave(struct member *member)

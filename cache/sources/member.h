@@ -2,9 +2,9 @@
  * only. */
 #pragma once
 
-#include "cache/cluster/intake.h"
 #include "cache/fleet.h"
 #include "cache/kube/reflector.h"
+#include "cache/store/intake.h"
 
 #define TOKENS_COLLECTION                        \
     "/api/v1/namespaces/" TOKEN_SECRET_NAMESPACE \

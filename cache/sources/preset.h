@@ -1,8 +1,8 @@
 /* How each kind of management cluster marks and names its tenants' kubeconfig Secrets. */
 #pragma once
 
-#include "auth/secret/object.h"
-#include "cache/cluster/cluster.h"
+#include "cache/decode/secret_object.h"
+#include "cache/store/cluster.h"
 
 struct preset {
     const char *name;

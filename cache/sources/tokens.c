@@ -1,8 +1,8 @@
 /* --tokens: a cluster made of Secret manifests. */
 #include "cache/clock.h"
-#include "cache/cluster/intake.h"
 #include "cache/files/manifests.h"
 #include "cache/sources/sources.h"
+#include "cache/store/intake.h"
 
 #include <stdlib.h>
 
@@ -55,14 +55,14 @@ static bool apply(void *context, void *loaded, struct problem *problem)
 static void confirmed(void *context, int64_t time)
 {
     const struct tokens_source *source = context;
-    health_listed(&source->cluster->health, time);
-    health_watching(&source->cluster->health, clock_monotonic());
+    freshness_listed(&source->cluster->freshness, time);
+    freshness_watching(&source->cluster->freshness, clock_monotonic());
 }
 
 static void failed(void *context, const struct problem *problem)
 {
     const struct tokens_source *source = context;
-    health_broken(&source->cluster->health, problem->text, clock_monotonic());
+    freshness_broken(&source->cluster->freshness, problem->text, clock_monotonic());
 }
 
 static void stop(void *context)

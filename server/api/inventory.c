@@ -47,14 +47,14 @@ static void send_json(struct exchange *exchange, json_t *reply, bool whole)
 
 static json_t *cluster_json(struct cluster *cluster)
 {
-    struct health_report health = health_report(&cluster->health, clock_monotonic());
+    struct freshness_report freshness = freshness_report(&cluster->freshness, clock_monotonic());
     struct token_counts counts = cluster_count(cluster);
     json_t *object =
-        json_pack("{ss ss ss* ss sI sI}", "name", cluster->name, "state", cache_state_name(health.state),
-                  "cause", health.cause[0] ? health.cause : NULL, "source", cluster->source, "tokens",
+        json_pack("{ss ss ss* ss sI sI}", "name", cluster->name, "state", cache_state_name(freshness.state),
+                  "cause", freshness.cause[0] ? freshness.cause : NULL, "source", cluster->source, "tokens",
                   (json_int_t)counts.all, "neverExpiring", (json_int_t)counts.never_expiring);
-    if (!health.listed ||
-        json_object_set_new(object, "contactAgeSeconds", json_integer(health.contact_age / SECOND)) == 0)
+    if (!freshness.listed ||
+        json_object_set_new(object, "contactAgeSeconds", json_integer(freshness.contact_age / SECOND)) == 0)
         return object;
     json_decref(object);
     return NULL;
@@ -65,7 +65,7 @@ void route_clusters(struct api *api, struct exchange *exchange)
     struct paging paging;
     if (!read_paging(exchange, &paging))
         return;
-    struct health_report discovery = fleet_discovery_report(api->fleet);
+    struct freshness_report discovery = fleet_discovery_report(api->fleet);
     json_t *reply = json_pack("{s[] ss*}", "items", "discoveryFault",
                               discovery.state != CACHE_LIVE ? discovery.cause : NULL);
     json_t *items = json_object_get(reply, "items");
@@ -85,10 +85,11 @@ void route_clusters(struct api *api, struct exchange *exchange)
 /* What both token routes work from. */
 struct survey {
     struct cluster *cluster;
+    struct cluster_lister lister;
     struct version *policy;
     struct authenticator authenticator;
     struct cluster_list others; /* empty but for an operator: no tenant may learn of another */
-    struct secret *secrets[PAGE_SIZE + 1];
+    struct record *secrets[PAGE_SIZE + 1];
     const struct cluster *twins[PAGE_SIZE + 1];
     size_t count;
 };
@@ -96,8 +97,9 @@ struct survey {
 static void survey_end(struct survey *survey)
 {
     for (size_t i = 0; i < survey->count; i++)
-        secret_release(survey->secrets[i]);
+        record_release(survey->secrets[i]);
     cluster_list_free(&survey->others);
+    cluster_lister_close(&survey->lister);
     version_release(survey->policy);
     cluster_release(survey->cluster);
 }
@@ -107,7 +109,7 @@ static bool survey_start(struct survey *survey, struct api *api, struct exchange
 {
     *survey = (struct survey){.cluster = registry_find(&api->fleet->registry, exchange->cluster)};
     if (!survey->cluster) {
-        struct health_report discovery = fleet_discovery_report(api->fleet);
+        struct freshness_report discovery = fleet_discovery_report(api->fleet);
         if (discovery.state == CACHE_LIVE)
             refuse_unknown_cluster(exchange);
         else
@@ -123,7 +125,7 @@ static bool survey_start(struct survey *survey, struct api *api, struct exchange
         return false;
     }
     survey->policy = setting_hold(&api->policy);
-    survey->authenticator = (struct authenticator){cluster_lister(survey->cluster),
+    survey->authenticator = (struct authenticator){cluster_lister_open(&survey->lister, survey->cluster),
                                                    version_value(survey->policy), survey->cluster->name};
     survey->count = cluster_page(survey->cluster, first, survey->secrets, most);
     for (size_t i = 0; i < survey->others.count; i++)
@@ -149,10 +151,10 @@ static void send_survey(const struct api *api, struct exchange *exchange, struct
                         json_t *reply, bool whole)
 {
     struct cluster *cluster = survey->cluster;
-    struct health_report health = health_report(&cluster->health, clock_monotonic());
+    struct freshness_report freshness = freshness_report(&cluster->freshness, clock_monotonic());
     json_t *context =
-        json_pack("{ss ss ss* sb ss}", "cluster", cluster->name, "state", cache_state_name(health.state),
-                  "cause", health.cause[0] ? health.cause : NULL, "observe", api->observe, "since",
+        json_pack("{ss ss ss* sb ss}", "cluster", cluster->name, "state", cache_state_name(freshness.state),
+                  "cause", freshness.cause[0] ? freshness.cause : NULL, "observe", api->observe, "since",
                   instant_format(history_whole_since(&cluster->history, clock_wall())).text);
     whole = json_object_update_new(reply, context) == 0 && whole;
     survey_end(survey);
@@ -164,7 +166,7 @@ static size_t page_length(const struct survey *survey, size_t limit)
 {
     size_t length = 0;
     for (size_t bytes = 0; length < survey->count && length < limit && bytes < PAGE_BYTES; length++)
-        bytes += secret_size(survey->secrets[length]);
+        bytes += record_size(survey->secrets[length]);
     return length;
 }
 

@@ -214,12 +214,12 @@ static void write_http(struct page *page, struct api *api)
 
 static struct sample sample_of(struct cluster *cluster)
 {
-    struct health_report health = health_report(&cluster->health, clock_monotonic());
+    struct freshness_report freshness = freshness_report(&cluster->freshness, clock_monotonic());
     return (struct sample){cluster,
-                           health.state,
-                           health.listed,
-                           health.contact_age,
-                           health.list_age,
+                           freshness.state,
+                           freshness.listed,
+                           freshness.contact_age,
+                           freshness.list_age,
                            cluster_count(cluster),
                            history_totals(&cluster->history)};
 }

@@ -1,8 +1,9 @@
 /* POST /clusters/NAME/authenticate: decode, decide, record, reply. */
-#include "auth/review.h"
-#include "auth/text/printable.h"
+#include "auth/base/printable.h"
 #include "cache/clock.h"
+#include "cache/decode/policy_decoder.h"
 #include "server/api/api.h"
+#include "server/api/token_review.h"
 #include "server/log/log.h"
 
 static void *parse_policy(const struct span *texts, struct problem *problem)
@@ -20,22 +21,22 @@ const struct setting_type policy_type = {"policy", parse_policy, free_policy};
 /* Either a cluster, or a name that discovery can't yet say is unknown. */
 struct target {
     struct cluster *cluster;
-    struct health_report *discovery;
+    struct freshness_report *discovery;
 };
 
 static struct lookup fail_for_discovery(void *report, token_id id)
 {
     (void)id;
     return (struct lookup){.outcome = LOOKUP_ERROR,
-                           .failure = cache_state_failure(((struct health_report *)report)->state)};
+                           .failure = cache_state_failure(((struct freshness_report *)report)->state)};
 }
 
 static void explain_failure(const struct exchange *exchange, struct target target, enum reason reason,
                             struct problem *out)
 {
     const struct reason_info *info = reason_info(reason);
-    struct health_report report =
-        target.cluster ? health_report(&target.cluster->health, clock_monotonic()) : *target.discovery;
+    struct freshness_report report =
+        target.cluster ? freshness_report(&target.cluster->freshness, clock_monotonic()) : *target.discovery;
     bool has_cause = reason != REASON_INTERNAL && report.cause[0] != '\0';
     problem_set(out, "bootgate can't judge this token for cluster %s (%s): %s%s", exchange->cluster,
                 info->name, target.cluster ? "" : "discovery: ", has_cause ? report.cause : info->meaning);
@@ -85,8 +86,9 @@ static void decide(struct api *api, struct exchange *exchange, const struct revi
                    struct target target)
 {
     struct version *policy = setting_hold(&api->policy);
+    struct cluster_lister lister = {0};
     struct authenticator authenticator = {
-        .lister = target.cluster ? cluster_lister(target.cluster)
+        .lister = target.cluster ? cluster_lister_open(&lister, target.cluster)
                                  : (struct secret_lister){fail_for_discovery, target.discovery},
         .policy = version_value(policy),
         .cluster = exchange->cluster};
@@ -95,12 +97,12 @@ static void decide(struct api *api, struct exchange *exchange, const struct revi
     version_release(policy);
     reply(api, exchange, review, target, &verdict);
     record(api, exchange, target.cluster, &verdict, now);
-    verdict_release(&verdict);
+    cluster_lister_close(&lister);
 }
 
 static void find_cluster_and_decide(struct api *api, struct exchange *exchange, const struct review *review)
 {
-    struct health_report discovery;
+    struct freshness_report discovery;
     struct target target = {registry_find(&api->fleet->registry, exchange->cluster), &discovery};
     if (!target.cluster) {
         /* A second look, since discovery may have found the cluster just as it turned live. */

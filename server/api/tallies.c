@@ -1,6 +1,6 @@
 #include "server/api/tallies.h"
 
-#include "auth/text/printable.h"
+#include "auth/base/printable.h"
 #include "server/log/log.h"
 
 const int64_t latency_bounds[LATENCY_BUCKETS] = {10, 25, 50, 100, 250, 1000, 5000, 25000, 100000, 1000000};

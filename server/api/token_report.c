@@ -1,7 +1,7 @@
 #include "server/api/token_report.h"
 
 #include "auth/groups.h"
-#include "auth/secret/finding.h"
+#include "cache/decode/finding.h"
 
 static bool set_time(json_t *object, const char *key, bool known, struct instant time)
 {
@@ -27,13 +27,13 @@ static bool add_findings(json_t *findings, const struct token_report *report)
     return add_finding(findings, &finding);
 }
 
-static bool set_groups(json_t *object, const struct secret *secret)
+static bool set_groups(json_t *object, const struct record *secret)
 {
     json_t *groups = json_pack("[s]", BOOTSTRAPPERS_GROUP);
     if (json_object_set_new(object, "groups", groups) != 0)
         return false;
     struct span group;
-    for (struct splitter all = span_split(secret_groups(secret), ','); splitter_next(&all, &group);)
+    for (struct splitter all = span_split(record_groups(secret), ','); splitter_next(&all, &group);)
         if (json_array_append_new(groups, json_stringn(group.data, group.size)) != 0)
             return false;
     return true;
@@ -41,8 +41,8 @@ static bool set_groups(json_t *object, const struct secret *secret)
 
 static bool add_secret(json_t *object, const struct token_report *report)
 {
-    const struct secret_facts *facts = &report->secret->facts;
-    struct span description = secret_description(report->secret);
+    const struct secret *facts = &report->secret->facts;
+    struct span description = record_description(report->secret);
     return add_findings(json_object_get(object, "findings"), report) &&
            (!facts->groups_valid || set_groups(object, report->secret)) &&
            (description.size == 0 ||
@@ -54,7 +54,7 @@ static bool add_secret(json_t *object, const struct token_report *report)
 
 static bool add_history(json_t *object, const struct token_report *report)
 {
-    struct recollection past = history_recall(&report->cluster->history, report->id, report->now);
+    struct token_history past = history_of_token(&report->cluster->history, report->id, report->now);
     bool gone = !report->secret && past.deleted.micros != 0;
     return set_time(object, "expires", gone && past.expires.micros != 0, past.expires) &&
            set_time(object, "deleted", gone, past.deleted) &&

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "auth/authenticate.h"
-#include "auth/document/document.h"
-#include "cache/cluster/cluster.h"
+#include "cache/decode/document.h"
+#include "cache/store/cluster.h"
 
 struct token_report {
     const struct authenticator *authenticator;
     struct cluster *cluster;
     token_id id;
-    const struct secret *secret; /* or NULL */
+    const struct record *secret; /* or NULL */
     const char *shared_with;     /* another cluster that has the same token, or NULL */
     struct instant now;
 };

@@ -1,7 +1,7 @@
 /* Socket addresses, as HOST:PORT. */
 #pragma once
 
-#include "auth/text/problem.h"
+#include "auth/base/problem.h"
 
 #include <netinet/in.h>
 

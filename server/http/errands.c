@@ -1,7 +1,5 @@
 #include "server/http/errands.h"
 
-#include "cache/priority.h"
-
 #include <string.h>
 #include <utlist.h>
 
@@ -21,7 +19,6 @@ static struct errand *next_waiting(const struct errands *errands)
 static void *run(void *context)
 {
     struct errands *errands = context;
-    thread_give_way();
     pthread_mutex_lock(&errands->lock);
     for (struct errand *errand; (errand = next_waiting(errands)) || errands->running;) {
         if (!errand) {

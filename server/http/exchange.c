@@ -1,6 +1,6 @@
 #include "server/http/exchange.h"
 
-#include "auth/document/document.h"
+#include "cache/decode/document.h"
 
 #include <stdarg.h>
 #include <stdio.h>

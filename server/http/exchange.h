@@ -1,9 +1,9 @@
 /* One request and its reply: all that a route sees of HTTP. */
 #pragma once
 
-#include "auth/envelope.h"
-#include "auth/text/buffer.h"
-#include "auth/text/problem.h"
+#include "auth/base/buffer.h"
+#include "auth/base/problem.h"
+#include "server/api/envelope.h"
 #include "server/tls/caller.h"
 
 #include <microhttpd.h>

@@ -1,6 +1,6 @@
 /* Takes a request from libmicrohttpd in pieces, within its limits, and hands back the reply. */
-#include "auth/review.h"
 #include "cache/clock.h"
+#include "server/api/token_review.h"
 #include "server/http/connection.h"
 
 #include <stdlib.h>

@@ -3,7 +3,7 @@
  * which its own worker then notices. Any thread may call these. Times are monotonic. */
 #pragma once
 
-#include "auth/text/instant.h"
+#include "auth/base/instant.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

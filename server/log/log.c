@@ -1,7 +1,7 @@
 #include "server/log/log.h"
 
-#include "auth/document/document.h"
 #include "cache/clock.h"
+#include "cache/decode/document.h"
 #include "server/log/stream.h"
 
 #include <limits.h>

@@ -2,9 +2,9 @@
  * Any thread may call these between log_start and log_stop, and none of them waits. */
 #pragma once
 
+#include "auth/base/instant.h"
+#include "auth/base/problem.h"
 #include "auth/reason.h"
-#include "auth/text/instant.h"
-#include "auth/text/problem.h"
 #include "auth/token.h"
 
 #include <stdatomic.h>

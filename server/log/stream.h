@@ -2,7 +2,7 @@
  * sink. */
 #pragma once
 
-#include "auth/text/span.h"
+#include "auth/base/span.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

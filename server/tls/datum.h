@@ -1,6 +1,6 @@
 #pragma once
 
-#include "auth/text/span.h"
+#include "auth/base/span.h"
 
 #include <gnutls/gnutls.h>
 

@@ -1,6 +1,6 @@
 #include "server/tls/deny_list.h"
 
-#include "auth/text/unicode.h"
+#include "cache/decode/unicode.h"
 #include "cache/fingerprint.h"
 
 #include <openssl/ec.h>

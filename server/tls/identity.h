@@ -1,8 +1,8 @@
 /* Who a client certificate says that its holder is: one URI among its subject's alternative names. */
 #pragma once
 
-#include "auth/text/instant.h"
-#include "cache/cluster/cluster.h"
+#include "auth/base/instant.h"
+#include "cache/store/cluster.h"
 
 #define IDENTITY_SCHEME "bootgate://"
 #define IDENTITY_OPERATOR IDENTITY_SCHEME "operator"

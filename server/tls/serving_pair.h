@@ -1,7 +1,7 @@
 /* The server's certificate and key. */
 #pragma once
 
-#include "auth/text/instant.h"
+#include "auth/base/instant.h"
 #include "server/setting.h"
 
 #include <gnutls/gnutls.h>

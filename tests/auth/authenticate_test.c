@@ -1,5 +1,6 @@
 #include "auth/authenticate.h"
 
+#include "cache/decode/policy_decoder.h"
 #include "support/heap.h"
 #include "support/sample.h"
 #include "support/suite.h"
@@ -8,6 +9,7 @@
 
 /* What the lister says, and how often it was asked. */
 static struct lookup scripted;
+static struct record *scripted_record;
 static unsigned lookups;
 
 static struct lookup get(void *context, token_id id)
@@ -15,17 +17,16 @@ static struct lookup get(void *context, token_id id)
     (void)context;
     EXPECT_EQUAL(id, id_of(SAMPLE_ID));
     lookups++;
-    if (scripted.secret)
-        secret_hold(scripted.secret);
     return scripted;
 }
 
 static struct authenticator authenticator = {.lister = {get, NULL}, .cluster = "east"};
 
-static void script(enum lookup_outcome outcome, enum reason failure, struct secret *secret)
+static void script(enum lookup_outcome outcome, enum reason failure, struct record *secret)
 {
-    secret_release(scripted.secret);
-    scripted = (struct lookup){outcome, failure, secret};
+    record_release(scripted_record);
+    scripted_record = secret;
+    scripted = (struct lookup){outcome, failure, secret ? &secret->facts : NULL};
 }
 
 static void store(struct sample sample)
@@ -39,8 +40,7 @@ static const char *judge(const char *token, struct instant now)
     enum reason reason = verdict.reason;
     EXPECT(verdict.granted == (reason == REASON_OK ? scripted.secret : NULL));
     EXPECT_EQUAL(verdict.id, reason == REASON_NOT_BOOTSTRAP_TOKEN ? 0 : id_of(SAMPLE_ID));
-    verdict_release(&verdict);
-    EXPECT(!scripted.secret || scripted.secret->holders == 1);
+    EXPECT(!scripted_record || scripted_record->holders == 1);
     return reason_info(reason)->name;
 }
 
@@ -178,8 +178,7 @@ TEST(an_earlier_copy_can_grant_but_never_skip)
 
 TEST(a_zeroed_record_or_verdict_grants_nothing)
 {
-    script(LOOKUP_FOUND, REASON_INTERNAL,
-           secret_create(&(struct secret_facts){0}, SPAN(""), SPAN(""), SPAN("")));
+    script(LOOKUP_FOUND, REASON_INTERNAL, record_create(&(struct secret){0}, SPAN(""), SPAN(""), SPAN("")));
     EXPECT_TEXT(judge(SAMPLE_TOKEN, NOW), "internal");
     EXPECT_EQUAL(reason_info((struct verdict){0}.reason)->answer, ANSWER_FAILURE);
 }
@@ -188,7 +187,7 @@ TEST(a_preview_assumes_the_right_secret_where_one_could_exist)
 {
     store((struct sample){0});
     EXPECT_EQUAL(authenticate_preview(&authenticator, id_of(SAMPLE_ID), NOW), REASON_OK);
-    EXPECT_EQUAL(scripted.secret->holders, 1);
+    EXPECT_EQUAL(scripted_record->holders, 1);
     store((struct sample){.secret = "short"});
     EXPECT_EQUAL(authenticate_preview(&authenticator, id_of(SAMPLE_ID), NOW), REASON_WRONG_SECRET);
 }

@@ -1,4 +1,4 @@
-#include "auth/policy.h"
+#include "cache/decode/policy_decoder.h"
 
 #include "support/heap.h"
 #include "support/sample.h"
@@ -11,10 +11,10 @@ static const char *judge_at(const char *text, const char *cluster, struct sample
     struct problem problem;
     struct policy *policy = policy_parse(span_of(text), &problem);
     EXPECT_THAT(policy, "%s", problem.text);
-    struct secret *secret = record_of(sample_json(sample));
+    struct record *secret = record_of(sample_json(sample));
     enum reason reason =
-        policy_judge(policy, cluster, secret, (struct instant){time_of(SAMPLE_CREATED).micros + age});
-    secret_release(secret);
+        policy_judge(policy, cluster, &secret->facts, (struct instant){time_of(SAMPLE_CREATED).micros + age});
+    record_release(secret);
     policy_free(policy);
     return reason_info(reason)->name;
 }
@@ -138,16 +138,16 @@ TEST(a_class_that_matches_nothing_is_refused)
 
 static void parse_short_of_memory(void)
 {
-    struct secret *secret = SAMPLE_RECORD(.groups = OTHER_GROUP);
+    struct record *secret = SAMPLE_RECORD(.groups = OTHER_GROUP);
     struct problem problem;
     faults_begin();
     struct policy *policy =
         policy_parse(SPAN("rules: [{clusters: [a, east], allowedGroups: ['" SAMPLE_GROUP "']}]"), &problem);
     EXPECT(faults_end() == !policy);
-    EXPECT(policy ? policy_judge(policy, "east", secret, (struct instant){0}) == REASON_POLICY_GROUP
+    EXPECT(policy ? policy_judge(policy, "east", &secret->facts, (struct instant){0}) == REASON_POLICY_GROUP
                   : problem.no_memory);
     policy_free(policy);
-    secret_release(secret);
+    record_release(secret);
 }
 
 TEST(short_of_memory_a_policy_is_whole_or_not_at_all)

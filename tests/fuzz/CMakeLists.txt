@@ -9,7 +9,7 @@ if(NOT BOOTGATE_FUZZ)
 endif()
 
 add_library(fuzz-support OBJECT fuzz.c)
-target_link_libraries(fuzz-support PUBLIC cache)
+target_link_libraries(fuzz-support PUBLIC server)
 add_custom_target(fuzzers)
 foreach(target ${targets})
   add_executable(fuzz-${target} ${target}.c)
@@ -19,6 +19,3 @@ foreach(target ${targets})
 endforeach()
 
 target_link_options(fuzz-kubeconfig PRIVATE LINKER:--wrap=file_read,--wrap=file_read_unnamed)
-# This one file, to spare CI building the whole server.
-target_sources(fuzz-policy PRIVATE ${PROJECT_SOURCE_DIR}/server/tls/deny_list.c)
-target_include_directories(fuzz-policy PRIVATE ${PROJECT_BINARY_DIR}/include/server)

@@ -2,9 +2,9 @@
 
 #include "auth/authenticate.h"
 #include "auth/groups.h"
-#include "auth/secret/finding.h"
-#include "auth/secret/inspect.h"
-#include "auth/secret/manifest.h"
+#include "cache/decode/finding.h"
+#include "cache/decode/inspect.h"
+#include "cache/decode/manifest.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,10 +49,10 @@ void require_explained(const struct problem *problem, struct span input)
 static struct lookup find_it(void *secret, token_id id)
 {
     (void)id;
-    return (struct lookup){.outcome = LOOKUP_FOUND, .secret = secret_hold(secret)};
+    return (struct lookup){.outcome = LOOKUP_FOUND, .secret = &((const struct record *)secret)->facts};
 }
 
-void require_consistent(const struct secret *secret)
+void require_consistent(const struct record *secret)
 {
     const struct instant now = {INT64_C(1900000000) * SECOND};
     bool has_error = false;
@@ -62,24 +62,24 @@ void require_consistent(const struct secret *secret)
         has_error =
             has_error || (finding.severity == SEVERITY_ERROR && finding.code != FINDING_EXPIRED_WHEN_MADE);
     }
-    require_printable(secret_description(secret));
-    REQUIRE(groups_valid(secret_groups(secret), &(struct span){0}));
+    require_printable(record_description(secret));
+    REQUIRE(groups_valid(record_groups(secret), &(struct span){0}));
 
     /* lint's promise: an error exactly where a token that is meant to authenticate cannot. */
     struct authenticator authenticator = {.lister = {find_it, (void *)secret}};
     bool works =
         secret->facts.id != 0 && authenticate_preview(&authenticator, secret->facts.id, now) == REASON_OK;
-    REQUIRE(has_error == (secret->facts.meant_to_authenticate && !works));
+    REQUIRE(has_error == (secret->meant_to_authenticate && !works));
 }
 
 static bool keep(void *record, const struct secret_object *object, struct problem *problem)
 {
     (void)problem;
-    *(struct secret **)record = secret_inspect(object);
+    *(struct record **)record = record_decode(object);
     return true;
 }
 
-struct secret *seed_record(void)
+struct record *seed_record(void)
 {
     static const char manifest[] =
         "{apiVersion: v1, kind: Secret, type: " TOKEN_SECRET_TYPE
@@ -87,7 +87,7 @@ struct secret *seed_record(void)
         "creationTimestamp: '2030-01-01T00:00:00Z'}, stringData: {token-id: abcdef, "
         "token-secret: " SEED_SECRET ", "
         "usage-bootstrap-authentication: 'true', auth-extra-groups: 'system:bootstrappers:workers'}}";
-    static struct secret *record;
+    static struct record *record;
     REQUIRE(record ||
             (manifest_each_token(span_of(manifest), keep, &record, &(struct problem){0}) && record));
     return record;

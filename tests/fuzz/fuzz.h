@@ -1,8 +1,8 @@
 /* What the libFuzzer targets share. Each defines fuzz_one. */
 #pragma once
 
-#include "auth/secret/secret.h"
-#include "auth/text/problem.h"
+#include "auth/base/problem.h"
+#include "cache/decode/record.h"
 
 #include <string.h>
 
@@ -21,7 +21,7 @@ void require_printable(struct span text);
 void require_explained(const struct problem *problem, struct span input);
 
 /* The record's facts, groups and findings agree with each other. */
-void require_consistent(const struct secret *secret);
+void require_consistent(const struct record *secret);
 
 /* A token that Kubernetes would accept, with one extra group and no expiration. */
-struct secret *seed_record(void);
+struct record *seed_record(void);

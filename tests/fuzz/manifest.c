@@ -1,20 +1,20 @@
 /* Manifests: each record is consistent, and is the same when its Secret comes as JSON from an API server. */
-#include "auth/secret/manifest.h"
+#include "cache/decode/manifest.h"
 
-#include "auth/secret/inspect.h"
+#include "cache/decode/inspect.h"
 #include "fuzz.h"
 
-static void require_alike(const struct secret *a, const struct secret *b)
+static void require_alike(const struct record *a, const struct record *b)
 {
     REQUIRE(a->facts.id == b->facts.id && a->facts.readable == b->facts.readable);
     REQUIRE(a->facts.expires.micros == b->facts.expires.micros);
     REQUIRE(a->facts.may_authenticate == b->facts.may_authenticate);
-    REQUIRE(a->facts.has_digest == secret_same_token(a, b));
-    REQUIRE(span_equal(secret_groups(a), secret_groups(b)));
+    REQUIRE(a->facts.has_digest == record_same_token(a, b));
+    REQUIRE(span_equal(record_groups(a), record_groups(b)));
 }
 
 /* YAML can hold bytes that JSON can't, and aliases that make it too long to try. */
-static void compare_with_wire(const struct secret_object *object, const struct secret *secret)
+static void compare_with_wire(const struct secret_object *object, const struct record *secret)
 {
     static char json[64 * KIB];
     size_t size = json_dumpb(object->json, json, sizeof json, JSON_COMPACT);
@@ -22,10 +22,10 @@ static void compare_with_wire(const struct secret_object *object, const struct s
         return;
     struct document document;
     REQUIRE(document_parse_json(&document, (struct span){json, size}, 64 * MIB, &(struct problem){0}));
-    struct secret *twin =
-        secret_inspect(&(struct secret_object){&document, document.root, object->kind_implied});
+    struct record *twin =
+        record_decode(&(struct secret_object){&document, document.root, object->kind_implied});
     require_alike(secret, twin);
-    secret_release(twin);
+    record_release(twin);
     document_free(&document);
 }
 
@@ -33,11 +33,11 @@ static bool visit(void *context, const struct secret_object *object, struct prob
 {
     (void)problem;
     const struct span *input = context;
-    struct secret *secret = secret_inspect(object);
+    struct record *secret = record_decode(object);
     REQUIRE(secret && secret->facts.line >= 1 && secret->facts.line <= input->size + 1);
     require_consistent(secret);
     compare_with_wire(object, secret);
-    secret_release(secret);
+    record_release(secret);
     return true;
 }
 

@@ -1,15 +1,15 @@
 /* The operator's two lists of refusals: the policy, and the fingerprints of --deny-callers. */
-#include "auth/policy.h"
+#include "cache/decode/policy_decoder.h"
 
 #include "fuzz.h"
 #include "server/tls/deny_list.h"
 
 static void check_verdicts(const struct policy *policy, const char *cluster)
 {
-    const struct secret *secret = seed_record();
-    enum reason young = policy_judge(policy, cluster, secret, secret->facts.created);
-    enum reason old =
-        policy_judge(policy, cluster, secret, (struct instant){secret->facts.created.micros + 48 * HOUR});
+    const struct record *secret = seed_record();
+    enum reason young = policy_judge(policy, cluster, &secret->facts, secret->facts.created);
+    enum reason old = policy_judge(policy, cluster, &secret->facts,
+                                   (struct instant){secret->facts.created.micros + 48 * HOUR});
     REQUIRE(young == REASON_OK || strncmp(reason_info(young)->name, "policy-", 7) == 0);
     REQUIRE(young != REASON_POLICY_MAX_AGE);
     REQUIRE(old == young || old == REASON_POLICY_MAX_AGE);

@@ -1,5 +1,5 @@
 /* A request body, through to its reply: only the one right token is granted, and every reply is JSON. */
-#include "auth/review.h"
+#include "server/api/token_review.h"
 
 #include "fuzz.h"
 
@@ -8,7 +8,7 @@ static struct lookup get(void *context, token_id id)
     (void)context;
     if (id != seed_record()->facts.id)
         return (struct lookup){.outcome = LOOKUP_NOT_FOUND};
-    return (struct lookup){.outcome = LOOKUP_FOUND, .secret = secret_hold(seed_record())};
+    return (struct lookup){.outcome = LOOKUP_FOUND, .secret = &seed_record()->facts};
 }
 
 static void check_reply(struct buffer *reply, const json_t *request, bool granted, const char *error)
@@ -45,7 +45,6 @@ static void check_decoded(const struct review *review, struct span input)
     problem_set(&cause, "%s", token.data);
     review_encode_failure(review, &cause, &reply);
     check_reply(&reply, request, false, cause.text);
-    verdict_release(&verdict);
     json_decref(request);
 }
 

@@ -51,12 +51,12 @@ static void compare_stores(const struct store *a, const struct store *b)
     REQUIRE(a->count == b->count && a->incomplete == b->incomplete);
     size_t bytes = 0;
     for (size_t i = 0; i < a->count; i++) {
-        const struct secret *secret = a->entries[i].secret;
+        const struct record *secret = a->entries[i].secret;
         REQUIRE(secret->facts.id > (i > 0 ? a->entries[i - 1].id : 0) &&
                 secret->facts.id == b->entries[i].id);
-        REQUIRE(span_equal(secret_packed_findings(secret), secret_packed_findings(b->entries[i].secret)));
+        REQUIRE(span_equal(record_packed_findings(secret), record_packed_findings(b->entries[i].secret)));
         require_consistent(secret);
-        bytes += secret_size(secret);
+        bytes += record_size(secret);
     }
     REQUIRE(bytes == a->bytes && bytes == b->bytes);
 }

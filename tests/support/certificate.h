@@ -1,7 +1,7 @@
 /* Fresh keys and self-signed certificates. All of it lives until the test ends. */
 #pragma once
 
-#include "auth/text/span.h"
+#include "auth/base/span.h"
 
 #define CERTIFICATE_EXPIRES "2099-01-01T00:00:00Z"
 

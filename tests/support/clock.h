@@ -1,7 +1,7 @@
 /* Stands in for the monotonic clocks of the whole process, libuv's and libcurl's included. */
 #pragma once
 
-#include "auth/text/instant.h"
+#include "auth/base/instant.h"
 
 /* From the first call, time passes only through this. */
 void clock_advance(int64_t duration);

@@ -78,11 +78,12 @@ void rig_pass(unsigned seconds)
 
 const char *reason_in(struct cluster *cluster, const char *id)
 {
+    struct cluster_lister lister;
     struct verdict verdict =
-        authenticate(&(struct authenticator){cluster_lister(cluster), NULL, cluster->name},
+        authenticate(&(struct authenticator){cluster_lister_open(&lister, cluster), NULL, cluster->name},
                      span_of(text_of("%s." SAMPLE_SECRET, id)), time_of(SAMPLE_CREATED));
     const char *name = reason_info(verdict.reason)->name;
-    verdict_release(&verdict);
+    cluster_lister_close(&lister);
     return name;
 }
 

@@ -1,7 +1,7 @@
 #include "support/sample.h"
 
-#include "auth/secret/inspect.h"
-#include "auth/secret/manifest.h"
+#include "cache/decode/inspect.h"
+#include "cache/decode/manifest.h"
 #include "support/suite.h"
 
 static const char *member(const char *key, const char *given, const char *good)
@@ -32,16 +32,16 @@ const char *sample_json(struct sample sample)
 
 static bool keep_record(void *context, const struct secret_object *object, struct problem *problem)
 {
-    struct secret **record = context;
+    struct record **record = context;
     if (*record)
         return problem_set(problem, "more than one token");
-    *record = secret_inspect(object);
+    *record = record_decode(object);
     return true;
 }
 
-struct secret *record_of(const char *manifest)
+struct record *record_of(const char *manifest)
 {
-    struct secret *record = NULL;
+    struct record *record = NULL;
     struct problem problem;
     EXPECT_THAT(manifest_each_token(span_of(manifest), keep_record, &record, &problem), "%s", problem.text);
     EXPECT_THAT(record, "no token in %s", manifest);

@@ -1,7 +1,7 @@
 /* A good token's Secret, and its variations. */
 #pragma once
 
-#include "auth/secret/secret.h"
+#include "cache/decode/record.h"
 
 #define SAMPLE_ID "abcdef"
 #define SAMPLE_SECRET "0123456789abcdef"
@@ -34,7 +34,7 @@ const char *sample_json(struct sample sample);
 #define SAMPLE_JSON(...) sample_json((struct sample){__VA_ARGS__})
 
 /* The record of the one token in a manifest. The caller releases it. */
-struct secret *record_of(const char *manifest);
+struct record *record_of(const char *manifest);
 #define SAMPLE_RECORD(...) record_of(SAMPLE_JSON(__VA_ARGS__))
 
 token_id id_of(const char *text);

@@ -1,7 +1,7 @@
 #include "support/suite.h"
 
 #include "auth/digest.h"
-#include "auth/document/arena.h"
+#include "cache/decode/arena.h"
 #include "support/heap.h"
 
 #include <stdarg.h>

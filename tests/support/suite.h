@@ -2,8 +2,8 @@
  * Each test runs in a process of its own. */
 #pragma once
 
-#include "auth/text/buffer.h"
-#include "auth/text/problem.h"
+#include "auth/base/buffer.h"
+#include "auth/base/problem.h"
 
 #include <check.h>
 #include <string.h>

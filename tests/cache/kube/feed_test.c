@@ -24,8 +24,8 @@ static void begin(void)
     intake = (struct intake){.cluster = cluster_create("east", "--test", MINUTE, &note_taker)};
     feed = feed_for(&token_sink, &intake);
     events = 0;
-    health_listed(&intake.cluster->health, clock_monotonic());
-    health_watching(&intake.cluster->health, clock_monotonic());
+    freshness_listed(&intake.cluster->freshness, clock_monotonic());
+    freshness_watching(&intake.cluster->freshness, clock_monotonic());
     heard();
 }
 

@@ -1,5 +1,6 @@
 #include "cache/kube/selector.h"
 
+#include "auth/base/dns.h"
 #include "support/suite.h"
 
 static bool accepts(const char *selector)

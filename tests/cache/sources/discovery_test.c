@@ -96,7 +96,8 @@ TEST(a_bad_kubeconfig_is_reported_once_however_often_it_is_tried)
 static bool was_dialled(void)
 {
     struct cluster *cluster = registry_find(&fleet.registry, "prod:east");
-    bool dialled = cluster && strstr(health_report(&cluster->health, clock_monotonic()).cause, "list: ");
+    bool dialled =
+        cluster && strstr(freshness_report(&cluster->freshness, clock_monotonic()).cause, "list: ");
     cluster_release(cluster);
     return dialled;
 }

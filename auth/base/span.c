@@ -1,0 +1,127 @@
+#include "auth/base/span.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct span span_of(const char *text)
+{
+    return text ? (struct span){text, strlen(text)} : SPAN("");
+}
+
+bool span_equal(struct span a, struct span b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+bool span_is(struct span span, const char *text)
+{
+    return span_equal(span, span_of(text));
+}
+
+bool span_contains(struct span span, char byte)
+{
+    return span.size > 0 && memchr(span.data, byte, span.size) != NULL;
+}
+
+bool span_all(struct span span, bool (*accept)(char))
+{
+    span_take_while(&span, accept);
+    return span.size == 0;
+}
+
+struct span span_trim(struct span span)
+{
+    span_take_while(&span, is_space);
+    while (span.size > 0 && is_space(span.data[span.size - 1]))
+        span.size--;
+    return span;
+}
+
+bool span_take_prefix(struct span *span, const char *prefix)
+{
+    size_t size = strlen(prefix);
+    if (span->size < size || memcmp(span->data, prefix, size) != 0)
+        return false;
+    span->data += size;
+    span->size -= size;
+    return true;
+}
+
+bool span_take_suffix(struct span *span, const char *suffix)
+{
+    size_t size = strlen(suffix);
+    if (span->size < size || memcmp(span->data + span->size - size, suffix, size) != 0)
+        return false;
+    span->size -= size;
+    return true;
+}
+
+struct span span_take_while(struct span *span, bool (*accept)(char))
+{
+    struct span taken = {span->data, 0};
+    for (; span->size > 0 && accept(*span->data); span->data++, span->size--)
+        taken.size++;
+    return taken;
+}
+
+struct splitter span_split(struct span span, char separator)
+{
+    return (struct splitter){.rest = span, .separator = separator, .done = span.size == 0};
+}
+
+bool splitter_next(struct splitter *splitter, struct span *item)
+{
+    if (splitter->done)
+        return false;
+    *item = splitter->rest;
+    const char *end = memchr(item->data, splitter->separator, item->size);
+    splitter->done = end == NULL;
+    if (end) {
+        item->size = (size_t)(end - item->data);
+        splitter->rest = (struct span){end + 1, splitter->rest.size - item->size - 1};
+    }
+    return true;
+}
+
+bool span_to_number(struct span digits, uint64_t most, uint64_t *out)
+{
+    *out = 0;
+    for (size_t i = 0; i < digits.size; i++)
+        if (!is_digit(digits.data[i]) || __builtin_mul_overflow(*out, 10, out) ||
+            __builtin_add_overflow(*out, digits.data[i] - '0', out))
+            return false;
+    return digits.size > 0 && *out <= most;
+}
+
+char *span_copy(struct span span)
+{
+    char *copy = calloc(1, span.size + 1);
+    if (copy && span.size > 0)
+        memcpy(copy, span.data, span.size);
+    return copy;
+}
+
+bool is_digit(char byte)
+{
+    return byte >= '0' && byte <= '9';
+}
+
+bool is_lower_or_digit(char byte)
+{
+    return is_digit(byte) || (byte >= 'a' && byte <= 'z');
+}
+
+bool is_letter_or_digit(char byte)
+{
+    return is_lower_or_digit(byte) || (byte >= 'A' && byte <= 'Z');
+}
+
+bool is_space(char byte)
+{
+    return byte == ' ' || (byte >= '\t' && byte <= '\r');
+}
+
+bool is_visible_ascii(char byte)
+{
+    return byte > ' ' && byte <= '~';
+}

@@ -1,0 +1,54 @@
+/* A borrowed run of bytes. It may hold NUL, and is never assumed to end with one. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define MUST_CHECK __attribute__((warn_unused_result))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define KIB ((size_t)1024)
+#define MIB (1024 * KIB)
+
+struct span {
+    const char *data;
+    size_t size;
+};
+
+/* For string literals only. */
+#define SPAN(literal) ((struct span){"" literal, sizeof(literal) - 1})
+
+/* NULL gives the empty span. */
+struct span span_of(const char *text);
+bool span_equal(struct span a, struct span b);
+bool span_is(struct span span, const char *text);
+bool span_contains(struct span span, char byte);
+bool span_all(struct span span, bool (*accept)(char));
+struct span span_trim(struct span span);
+
+/* These shorten *span and return true where it starts, or ends, with the text. */
+bool span_take_prefix(struct span *span, const char *prefix);
+bool span_take_suffix(struct span *span, const char *suffix);
+struct span span_take_while(struct span *span, bool (*accept)(char));
+
+/* Steps through separated items. The empty span has none; "a," has "a" and "". */
+struct splitter {
+    struct span rest;
+    char separator;
+    bool done;
+};
+struct splitter span_split(struct span span, char separator);
+bool splitter_next(struct splitter *splitter, struct span *item);
+
+/* Decimal digits and nothing else, with a value of at most most. */
+MUST_CHECK bool span_to_number(struct span digits, uint64_t most, uint64_t *out);
+
+/* A C string for the caller to free, or NULL when memory has run out. */
+MUST_CHECK char *span_copy(struct span span);
+
+/* ASCII classes: those of <ctype.h> follow the locale. */
+bool is_digit(char byte);
+bool is_lower_or_digit(char byte);
+bool is_letter_or_digit(char byte);
+bool is_space(char byte);
+bool is_visible_ascii(char byte);

@@ -1,0 +1,11 @@
+/* Finds the bootstrap-token Secrets in a manifest, among whatever else it holds. */
+#pragma once
+
+#include "cache/decode/secret_object.h"
+
+#define MANIFEST_LIMIT (64 * MIB)
+
+typedef bool secret_visitor(void *context, const struct secret_object *object, struct problem *problem);
+
+MUST_CHECK bool manifest_each_token(struct span text, secret_visitor *visit, void *context,
+                                    struct problem *problem);

@@ -1,0 +1,152 @@
+#include "cache/decode/policy_decoder.h"
+
+#include "auth/base/printable.h"
+#include "auth/groups.h"
+#include "cache/decode/document.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LIST_LIMIT (16 * MIB)
+
+static bool is_pattern_character(char byte)
+{
+    return is_letter_or_digit(byte) || span_contains(SPAN("_.:@-*?[]!^"), byte);
+}
+
+/* Not so for [], [!] or [z-a]. */
+static bool class_can_match(struct span class)
+{
+    char pattern[256] = "";
+    if (class.size >= sizeof pattern)
+        return false;
+    memcpy(pattern, class.data, class.size);
+    for (char name[2] = "!"; name[0] <= 'z'; name[0]++)
+        if (fnmatch(pattern, name, 0) == 0)
+            return true;
+    return false;
+}
+
+/* A pattern that could match no name would leave its clusters ungoverned, in silence. */
+static bool pattern_valid(struct span pattern)
+{
+    const char *class = NULL;
+    for (const char *at = pattern.data; at < pattern.data + pattern.size; at++) {
+        if (!class && span_contains(SPAN("]!^"), *at))
+            return false;
+        if (!class && *at == '[')
+            class = at;
+        if (*at != ']')
+            continue;
+        if (!class_can_match((struct span){class, (size_t)(at + 1 - class)}))
+            return false;
+        class = NULL;
+    }
+    return pattern.size > 0 && !class && span_all(pattern, is_pattern_character);
+}
+
+static bool read_list(const json_t *list, bool (*valid)(struct span), const char *form, struct buffer *out,
+                      struct problem *problem)
+{
+    if (json_typeof(list) != JSON_ARRAY)
+        return problem_set(problem, "must be a list");
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        struct span item = json_span(json_array_get(list, i));
+        if (!valid(item))
+            return problem_set(problem, "has a bad item, number %zu; %s", i + 1, form);
+        if (i > 0)
+            buffer_append(out, "", 1);
+        buffer_append_span(out, item);
+    }
+    return true;
+}
+
+static bool read_switch(const json_t *value, bool *out, struct problem *problem)
+{
+    *out = value == json_true();
+    if (!*out && value != json_false())
+        return problem_set(problem, "must be true or false, unquoted");
+    return true;
+}
+
+static bool read_age(const json_t *value, int64_t *out, struct problem *problem)
+{
+    if (!duration_parse(json_span(value), out) || *out == 0)
+        return problem_set(problem, "must be a duration above zero, such as 24h");
+    return true;
+}
+
+static bool read_setting(struct policy_rule *rule, const char *key, const json_t *value,
+                         struct problem *problem)
+{
+    if (strcmp(key, "clusters") == 0)
+        return read_list(value, pattern_valid, "a pattern is a quoted cluster name with *, ? or [...]",
+                         &rule->patterns, problem);
+    if (strcmp(key, "allowedGroups") == 0) {
+        rule->limits_groups = true;
+        return read_list(value, group_valid, GROUP_RULE, &rule->groups, problem);
+    }
+    if (strcmp(key, "maxAge") == 0)
+        return read_age(value, &rule->max_age, problem);
+    if (strcmp(key, "requireExpiration") == 0)
+        return read_switch(value, &rule->require_expiration, problem);
+    if (strcmp(key, "frozen") == 0)
+        return read_switch(value, &rule->frozen, problem);
+    return problem_set(problem,
+                       "is an unknown key; a rule has clusters, requireExpiration, maxAge, allowedGroups "
+                       "and frozen");
+}
+
+static bool read_rule(struct policy_rule *rule, const struct document *document, json_t *json,
+                      struct problem *problem)
+{
+    rule->patterns = buffer_with_limit(LIST_LIMIT);
+    rule->groups = buffer_with_limit(LIST_LIMIT);
+    for (void *entry = json_object_iter(json); entry; entry = json_object_iter_next(json, entry)) {
+        const char *key = json_object_iter_key(entry);
+        if (!read_setting(rule, key, json_object_iter_value(entry), problem))
+            return problem_at(problem, document_line(document, json, key), "%s %s", excerpt_of_key(key).text,
+                              problem->text);
+    }
+    if (!buffer_ok(&rule->patterns) || !buffer_ok(&rule->groups))
+        return problem_no_memory(problem);
+    if (rule->patterns.size == 0)
+        return problem_at(problem, document_line(document, json, "clusters"),
+                          "a rule needs clusters, a list that is not empty; [\"*\"] matches every cluster");
+    return true;
+}
+
+static bool read_policy(void *context, const struct document *document, struct problem *problem)
+{
+    struct policy *policy = context;
+    json_t *root = document->root;
+    for (void *entry = json_object_iter(root); entry; entry = json_object_iter_next(root, entry)) {
+        const char *key = json_object_iter_key(entry);
+        if (strcmp(key, "rules") != 0)
+            return problem_at(problem, document_line(document, root, key),
+                              "%s is an unknown key; a policy has only rules", excerpt_of_key(key).text);
+    }
+    const json_t *rules = json_member(root, "rules");
+    if (!json_is_array(rules))
+        return problem_at(problem, document_line(document, root, "rules"),
+                          "rules must be a list; write \"rules: []\" for none");
+    policy->rules = calloc(json_array_size(rules) + 1, sizeof *policy->rules);
+    if (!policy->rules)
+        return problem_no_memory(problem);
+    while (policy->count < json_array_size(rules)) {
+        size_t index = policy->count++;
+        if (!read_rule(&policy->rules[index], document, json_array_get(rules, index), problem))
+            return false;
+    }
+    return true;
+}
+
+struct policy *policy_parse(struct span text, struct problem *problem)
+{
+    struct policy *policy = calloc(1, sizeof *policy);
+    if (policy ? document_only(text, read_policy, policy, problem) : problem_no_memory(problem))
+        return policy;
+    policy_free(policy);
+    return NULL;
+}

@@ -1,0 +1,210 @@
+#include "cache/store/cluster.h"
+
+#include "cache/clock.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_name_character(char byte)
+{
+    return is_letter_or_digit(byte) || span_contains(SPAN("_.:@-"), byte);
+}
+
+bool cluster_name_valid(struct span name)
+{
+    return name.size >= 1 && name.size <= CLUSTER_NAME_LONGEST && is_letter_or_digit(name.data[0]) &&
+           span_all(name, is_name_character);
+}
+
+struct cluster *cluster_create(const char *name, const char *source, int64_t max_staleness,
+                               const struct observer *observer)
+{
+    size_t name_size = strlen(name) + 1;
+    struct cluster *cluster = malloc(sizeof *cluster + name_size);
+    if (!cluster)
+        return NULL;
+    *cluster = (struct cluster){.holders = 1,
+                                .source = source,
+                                .added = clock_wall(),
+                                .observer = observer,
+                                .store_lock = PTHREAD_MUTEX_INITIALIZER};
+    memcpy(cluster->name, name, name_size);
+    freshness_init(&cluster->freshness, max_staleness, observer,
+                   (struct event){.type = EVENT_CLUSTER_STATE, .cluster = cluster->name});
+    history_init(&cluster->history, cluster->added);
+    return cluster;
+}
+
+struct cluster *cluster_hold(struct cluster *cluster)
+{
+    atomic_fetch_add(&cluster->holders, 1);
+    return cluster;
+}
+
+void cluster_release(struct cluster *cluster)
+{
+    if (!cluster || atomic_fetch_sub(&cluster->holders, 1) > 1)
+        return;
+    store_free(&cluster->store);
+    history_destroy(&cluster->history);
+    freshness_destroy(&cluster->freshness);
+    pthread_mutex_destroy(&cluster->store_lock);
+    free(cluster);
+}
+
+/* The store is locked. */
+static struct record *hold_stored(struct cluster *cluster, token_id id)
+{
+    struct record *secret = store_find(&cluster->store, id);
+    return secret ? record_hold(secret) : NULL;
+}
+
+static struct lookup cluster_lister_get(void *context, token_id id)
+{
+    struct cluster_lister *lister = context;
+    struct cluster *cluster = lister->cluster;
+    record_release(lister->found);
+
+    /* One lock covers both, so that the store can't change between the reading of its state and the search.
+     */
+    pthread_mutex_lock(&cluster->store_lock);
+    enum cache_state state = freshness_state(&cluster->freshness, clock_monotonic());
+    lister->found = hold_stored(cluster, id);
+    bool incomplete = cluster->store.incomplete;
+    pthread_mutex_unlock(&cluster->store_lock);
+
+    struct lookup error = {.outcome = LOOKUP_ERROR, .failure = cache_state_failure(state)};
+    switch (state) {
+    case CACHE_LIVE:
+        if (lister->found)
+            return (struct lookup){.outcome = LOOKUP_FOUND, .secret = &lister->found->facts};
+        if (incomplete)
+            return error;
+        return (struct lookup){.outcome = LOOKUP_NOT_FOUND};
+    case CACHE_INTERRUPTED:
+        if (lister->found)
+            return (struct lookup){LOOKUP_FOUND_EARLIER, error.failure, &lister->found->facts};
+        return error;
+    case CACHE_SYNCING:
+    case CACHE_STALE:
+        break;
+    }
+    return error;
+}
+
+struct secret_lister cluster_lister_open(struct cluster_lister *lister, struct cluster *cluster)
+{
+    *lister = (struct cluster_lister){.cluster = cluster};
+    return (struct secret_lister){cluster_lister_get, lister};
+}
+
+void cluster_lister_close(struct cluster_lister *lister)
+{
+    record_release(lister->found);
+    *lister = (struct cluster_lister){0};
+}
+
+struct record *cluster_peek(struct cluster *cluster, token_id id)
+{
+    pthread_mutex_lock(&cluster->store_lock);
+    struct record *secret = hold_stored(cluster, id);
+    pthread_mutex_unlock(&cluster->store_lock);
+    return secret;
+}
+
+size_t cluster_page(struct cluster *cluster, token_id first, struct record **out, size_t most)
+{
+    size_t count = 0;
+    pthread_mutex_lock(&cluster->store_lock);
+    for (size_t i = store_seek(&cluster->store, first); i < cluster->store.count && count < most; i++)
+        out[count++] = record_hold(cluster->store.entries[i].secret);
+    pthread_mutex_unlock(&cluster->store_lock);
+    return count;
+}
+
+void cluster_mark_twins(struct cluster *cluster, struct record *const *secrets, size_t count,
+                        const struct cluster **twins)
+{
+    const struct store *store = &cluster->store;
+    pthread_mutex_lock(&cluster->store_lock);
+    /* Each side skips to the other's next ID, so a cluster with nothing in this range costs one search. */
+    for (size_t i = 0; i < count;) {
+        size_t at = store_seek(store, secrets[i]->facts.id);
+        if (at == store->count || store->entries[at].id > secrets[count - 1]->facts.id)
+            break;
+        while (secrets[i]->facts.id < store->entries[at].id)
+            i++;
+        if (secrets[i]->facts.id > store->entries[at].id)
+            continue;
+        if (record_same_token(secrets[i], store->entries[at].secret))
+            twins[i] = cluster;
+        i++;
+    }
+    pthread_mutex_unlock(&cluster->store_lock);
+}
+
+struct token_counts cluster_count(struct cluster *cluster)
+{
+    pthread_mutex_lock(&cluster->store_lock);
+    struct token_counts counts = {cluster->store.count, cluster->store.never_expiring};
+    pthread_mutex_unlock(&cluster->store_lock);
+    return counts;
+}
+
+/* No lock: only the calling thread changes the store. */
+static void remember_deletions(struct cluster *cluster, const struct store *old)
+{
+    const struct store *current = &cluster->store;
+    struct instant now = clock_wall();
+    size_t next = 0;
+    for (size_t i = 0; i < old->count; i++) {
+        token_id id = old->entries[i].id;
+        while (next < current->count && current->entries[next].id < id)
+            next++;
+        if (next == current->count || current->entries[next].id != id)
+            history_deleted(&cluster->history, old->entries[i].secret, now);
+    }
+}
+
+void cluster_replace(struct cluster *cluster, struct store *sealed)
+{
+    pthread_mutex_lock(&cluster->store_lock);
+    struct store old = cluster->store;
+    cluster->store = *sealed;
+    pthread_mutex_unlock(&cluster->store_lock);
+    *sealed = (struct store){0};
+    cluster->relists += cluster->has_listed;
+    cluster->has_listed = true;
+    remember_deletions(cluster, &old);
+    store_free(&old);
+}
+
+bool cluster_put(struct cluster *cluster, struct record *secret, struct problem *problem)
+{
+    pthread_mutex_lock(&cluster->store_lock);
+    bool ok = store_put(&cluster->store, secret, problem);
+    pthread_mutex_unlock(&cluster->store_lock);
+    return ok;
+}
+
+static struct record *take_stored(struct cluster *cluster, token_id id)
+{
+    pthread_mutex_lock(&cluster->store_lock);
+    struct record *secret = store_take(&cluster->store, id);
+    pthread_mutex_unlock(&cluster->store_lock);
+    return secret;
+}
+
+void cluster_delete(struct cluster *cluster, token_id id)
+{
+    struct record *secret = take_stored(cluster, id);
+    if (secret)
+        history_deleted(&cluster->history, secret, clock_wall());
+    record_release(secret);
+}
+
+void cluster_lose(struct cluster *cluster, token_id id, const struct problem *cause)
+{
+    freshness_broken(&cluster->freshness, cause->text, clock_monotonic());
+    record_release(take_stored(cluster, id));
+}

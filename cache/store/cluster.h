@@ -1,0 +1,68 @@
+/* One cluster as reviews see it: a store, its freshness and its history. It is counted, so a review that
+ * holds it outlives its removal. Only its source changes the store, on the event loop; any thread may read.
+ */
+#pragma once
+
+#include "auth/lister.h"
+#include "cache/decode/record.h"
+#include "cache/store/freshness.h"
+#include "cache/store/history.h"
+#include "cache/store/store.h"
+
+#define CLUSTER_NAME_LONGEST 320
+#define CLUSTER_NAME_RULE "a name is 1 to 320 of [A-Za-z0-9_.:@-], and starts with a letter or digit"
+#define DEFAULT_CLUSTER "default"
+
+struct cluster {
+    atomic_uint holders;
+    const char *source; /* static: the flag that gave it */
+    struct instant added;
+    _Atomic int64_t credentials_expire; /* an instant's micros, or zero */
+    _Atomic uint64_t relists;
+    bool has_listed;
+    const struct observer *observer;
+    struct freshness freshness;
+    struct history history;
+    pthread_mutex_t store_lock;
+    struct store store;
+    char name[];
+};
+
+MUST_CHECK bool cluster_name_valid(struct span name);
+
+/* The caller holds the result. NULL when memory has run out. */
+MUST_CHECK struct cluster *cluster_create(const char *name, const char *source, int64_t max_staleness,
+                                          const struct observer *observer);
+struct cluster *cluster_hold(struct cluster *cluster);
+void cluster_release(struct cluster *cluster); /* takes NULL */
+
+/* The authenticator's view of a cluster, for one thread. It holds the record that it last found, so that a
+ * verdict stays valid whatever happens to the store. Close it once the verdict has been used. */
+struct cluster_lister {
+    struct cluster *cluster;
+    struct record *found;
+};
+struct secret_lister cluster_lister_open(struct cluster_lister *lister, struct cluster *cluster);
+void cluster_lister_close(struct cluster_lister *lister); /* takes a zeroed one too */
+
+/* For the inventory: what is stored, whatever its freshness. The caller releases each record. */
+MUST_CHECK struct record *cluster_peek(struct cluster *cluster, token_id id);
+MUST_CHECK size_t cluster_page(struct cluster *cluster, token_id first, struct record **out, size_t most);
+
+/* Sets twins[i] to this cluster where it too has the token of secrets[i]. The secrets are sorted by ID. */
+void cluster_mark_twins(struct cluster *cluster, struct record *const *secrets, size_t count,
+                        const struct cluster **twins);
+
+struct token_counts {
+    size_t all;
+    size_t never_expiring;
+};
+struct token_counts cluster_count(struct cluster *cluster);
+
+/* For its source. cluster_replace empties *sealed. */
+void cluster_replace(struct cluster *cluster, struct store *sealed);
+MUST_CHECK bool cluster_put(struct cluster *cluster, struct record *secret, struct problem *problem);
+void cluster_delete(struct cluster *cluster, token_id id);
+
+/* For an update that could not be stored: marks the cluster broken, then drops the outdated record. */
+void cluster_lose(struct cluster *cluster, token_id id, const struct problem *cause);

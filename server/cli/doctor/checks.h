@@ -1,0 +1,43 @@
+/* doctor's checks. Each reports what it finds; a false result means that later ones would learn nothing. */
+#pragma once
+
+#include "cache/kube/client.h"
+#include "server/cli/doctor/report.h"
+
+#define UNEXPECTED_REPLY "Check that the URL leads to the right server, and read that server's log."
+
+/* Calls bootgate as an API server would. */
+void check_webhook(struct report *report, const struct endpoint *endpoint);
+
+/* Calls a cluster as bootgate would. */
+void check_cluster(struct report *report, const struct endpoint *endpoint);
+
+/* signable holds the token_id of each token that should be signed; NULL where those could not be listed. */
+void check_cluster_info(struct report *report, const struct endpoint *endpoint,
+                        const struct buffer *signable);
+void check_api_server_flags(struct report *report, struct client *client);
+
+/* What to do about faults whose remedy depends on who the server is. */
+struct connection_remedies {
+    const char *wrong_ca;
+    const char *wrong_name;
+    const char *expired;
+};
+
+/* Opens the client and makes its first request. Reports a failure, and leaves success to the caller.
+ * Close the client, whatever the result. */
+MUST_CHECK bool check_connection(struct report *report, const char *check,
+                                 const struct connection_remedies *remedies, struct client *client,
+                                 const struct endpoint *endpoint, const char *path, const char *body);
+
+/* The PEM certificate that the server showed in that first request, or an empty span. Borrowed until the
+ * next. */
+struct span served_certificate(const struct client *client);
+
+/* One certificate, or a chain: it is as good as its first to expire. A CA bundle is as good as its last. */
+void check_expiry(struct report *report, const char *check, struct span pem, bool is_bundle,
+                  const char *remedy);
+
+/* Fills a fresh endpoint that reaches another URL in the same way, with the same credentials or with none. */
+MUST_CHECK bool derive_endpoint(struct endpoint *out, const struct endpoint *from, struct span server,
+                                bool with_credentials, struct problem *problem);

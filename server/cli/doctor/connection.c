@@ -1,0 +1,141 @@
+#include "server/cli/doctor/checks.h"
+
+#include "cache/clock.h"
+#include "cache/files/pem.h"
+#include "server/cli/certificate.h"
+
+#define NAMES_LIMIT (64 * KIB)
+#define EXPIRY_WARNING (HOUR * 24 * 30)
+
+struct span served_certificate(const struct client *client)
+{
+    struct curl_certinfo *chain = NULL;
+    if (curl_easy_getinfo(client->easy, CURLINFO_CERTINFO, &chain) != CURLE_OK || !chain ||
+        chain->num_of_certs < 1)
+        return SPAN("");
+    for (const struct curl_slist *field = chain->certinfo[0]; field; field = field->next) {
+        struct span text = span_of(field->data);
+        if (span_take_prefix(&text, "Cert:"))
+            return text;
+    }
+    return SPAN("");
+}
+
+static bool list_host(void *list, int type, struct span name, struct problem *problem)
+{
+    struct buffer *hosts = list;
+    if (type != GEN_URI)
+        buffer_printf(hosts, "%s%.*s", hosts->size > 0 ? ", " : "", (int)name.size, name.data);
+    return buffer_ok(hosts) || problem_no_memory(problem);
+}
+
+static void report_wrong_name(struct report *report, const char *check, const char *remedy,
+                              const struct client *client)
+{
+    struct problem problem;
+    struct buffer hosts = buffer_with_limit(NAMES_LIMIT);
+    X509 *certificate = pem_read_leaf(served_certificate(client), &problem);
+    bool known =
+        certificate && certificate_each_name(certificate, list_host, &hosts, &problem) && hosts.size > 0;
+    report_trouble(report, GRADE_FAIL, check, remedy,
+                   "wrong host: the call is to %s, but the server's certificate names %s",
+                   buffer_text(&client->endpoint->base_url), known ? buffer_text(&hosts) : "no such host");
+    X509_free(certificate);
+    buffer_free(&hosts);
+}
+
+static void report_unverified(struct report *report, const char *check,
+                              const struct connection_remedies *remedies, const struct client *client)
+{
+    long result = X509_V_OK;
+    (void)curl_easy_getinfo(client->easy, CURLINFO_SSL_VERIFYRESULT, &result);
+    const char *cause = X509_verify_cert_error_string(result);
+    /* libcurl checks the name itself, after the chain, and then leaves no result of OpenSSL's. */
+    if (result == X509_V_OK || result == X509_V_ERR_UNSPECIFIED)
+        report_wrong_name(report, check, remedies->wrong_name, client);
+    else if (result == X509_V_ERR_CERT_HAS_EXPIRED)
+        report_trouble(report, GRADE_FAIL, check, remedies->expired,
+                       "the server's certificate or its CA has expired");
+    else if (result == X509_V_ERR_CERT_NOT_YET_VALID)
+        report_trouble(report, GRADE_FAIL, check,
+                       "Set this machine's clock, or that of the one that issued it.",
+                       "the server's certificate is not valid yet");
+    else if (result == X509_V_ERR_INVALID_PURPOSE)
+        report_trouble(report, GRADE_FAIL, check, "Give the server its own certificate, and not a client's.",
+                       "the server's certificate is not meant for a server");
+    else
+        report_trouble(report, GRADE_FAIL, check, remedies->wrong_ca,
+                       "wrong CA: the server's certificate is not signed by %s (%s)",
+                       client->endpoint->ca.size > 0 ? "the kubeconfig's CA" : "a CA that this system trusts",
+                       cause);
+}
+
+static const char *transport_remedy(CURLcode result)
+{
+    switch (result) {
+    case CURLE_COULDNT_RESOLVE_HOST:
+        return "Use a name that resolves here, or an address. On the host network, Service names usually "
+               "don't.";
+    case CURLE_COULDNT_CONNECT:
+    case CURLE_OPERATION_TIMEDOUT:
+        return "Check that the server is running and listening on that address and port, and that no "
+               "firewall is in the way.";
+    case CURLE_SSL_CONNECT_ERROR:
+        return "Check that the port serves TLS, and that any load balancer passes TCP through.";
+    default:
+        return UNEXPECTED_REPLY;
+    }
+}
+
+bool check_connection(struct report *report, const char *check, const struct connection_remedies *remedies,
+                      struct client *client, const struct endpoint *endpoint, const char *path,
+                      const char *body)
+{
+    struct problem problem;
+    if (client_open(client, endpoint, &problem) &&
+        (curl_easy_setopt(client->easy, CURLOPT_CERTINFO, 1L) == CURLE_OK ||
+         problem_set(&problem, "this libcurl can't show certificates")) &&
+        client_request(client, path, body, &problem))
+        return true;
+    if (client->result == CURLE_PEER_FAILED_VERIFICATION)
+        report_unverified(report, check, remedies, client);
+    else
+        report_trouble(report, GRADE_FAIL, check, transport_remedy(client->result), "%s", problem.text);
+    return false;
+}
+
+void check_expiry(struct report *report, const char *check, struct span pem, bool is_bundle,
+                  const char *remedy)
+{
+    struct problem problem;
+    struct expiry expiry;
+    if (!pem_check_certificates(pem, &expiry, &problem)) {
+        report_trouble(report, GRADE_UNKNOWN, check, "Read its dates with `openssl x509 -noout -dates`.",
+                       "%s", problem.text);
+        return;
+    }
+    struct instant ends = is_bundle ? expiry.latest : expiry.earliest;
+    int64_t left = ends.micros - clock_wall().micros;
+    if (left <= 0)
+        report_trouble(report, GRADE_FAIL, check, remedy, "expired at %s", instant_format(ends).text);
+    else if (left < EXPIRY_WARNING)
+        report_trouble(report, GRADE_WARN, check, remedy, "expires in %s, at %s", duration_format(left).text,
+                       instant_format(ends).text);
+    else
+        report_ok(report, check, "valid until %s", instant_format(ends).text);
+}
+
+bool derive_endpoint(struct endpoint *out, const struct endpoint *from, struct span server,
+                     bool with_credentials, struct problem *problem)
+{
+    buffer_append_span(&out->server, server);
+    buffer_append_span(&out->server_name, buffer_span(&from->server_name));
+    buffer_append_span(&out->proxy, buffer_span(&from->proxy));
+    buffer_append_span(&out->ca, buffer_span(&from->ca));
+    if (with_credentials) {
+        buffer_append_span(&out->certificate, buffer_span(&from->certificate));
+        buffer_append_span(&out->key, buffer_span(&from->key));
+        buffer_append_span(&out->token, buffer_span(&from->token));
+    }
+    return endpoint_check(out, problem);
+}

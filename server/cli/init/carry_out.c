@@ -1,0 +1,91 @@
+#include "server/cli/init/plan.h"
+
+#include "server/tls/identity.h"
+
+static bool write_authority(struct plan *plan, struct buffer *report, struct problem *problem)
+{
+    if (plan->authority.key)
+        return true;
+    if (!pair_issue_authority(&plan->authority, problem) ||
+        !folder_write_pair(&plan->folder, "ca", &plan->authority, problem))
+        return false;
+    buffer_append_text(report, "  ca.crt, ca.key\n");
+    return true;
+}
+
+/* With no identity, the server's. */
+static bool write_leaf(const struct plan *plan, const char *stem, const char *identity, struct buffer *report,
+                       struct problem *problem)
+{
+    if (!plan->renew && folder_has(&plan->folder, stem, ".crt"))
+        return true;
+    struct pair pair;
+    bool ok = identity ? pair_issue_client(&pair, &plan->authority, identity, problem)
+                       : pair_issue_server(&pair, &plan->authority, &plan->hosts, problem);
+    ok = ok && folder_write_pair(&plan->folder, stem, &pair, problem);
+    pair_free(&pair);
+    if (ok)
+        buffer_printf(report, "  %s.crt, %s.key\n", stem, stem);
+    return ok;
+}
+
+static bool write_authority_copy(const struct plan *plan, const char *cluster, struct buffer *report,
+                                 struct problem *problem)
+{
+    struct path stem = path_format("clusters/%s/ca", cluster);
+    if (folder_has(&plan->folder, stem.text, ".crt"))
+        return true;
+    if (!folder_write_certificate(&plan->folder, stem.text, &plan->authority, problem))
+        return false;
+    buffer_printf(report, "  %s.crt\n", stem.text);
+    return true;
+}
+
+/* The files are named and not inlined, because kube-apiserver reads this once but those again as they change.
+ * Neither a host nor a cluster's name can hold a character that is special in quoted YAML. */
+static bool write_kubeconfig(const struct plan *plan, const char *cluster, struct buffer *report,
+                             struct problem *problem)
+{
+    struct path stem = path_format("clusters/%s/webhook", cluster);
+    if (folder_has(&plan->folder, stem.text, ".kubeconfig"))
+        return true;
+    struct path text = path_format("apiVersion: v1\n"
+                                   "kind: Config\n"
+                                   "clusters:\n"
+                                   "  - name: bootgate\n"
+                                   "    cluster:\n"
+                                   "      server: \"%s\"\n"
+                                   "      certificate-authority: ca.crt\n"
+                                   "users:\n"
+                                   "  - name: kube-apiserver\n"
+                                   "    user:\n"
+                                   "      client-certificate: client.crt\n"
+                                   "      client-key: client.key\n"
+                                   "contexts:\n"
+                                   "  - name: bootgate\n"
+                                   "    context: {cluster: bootgate, user: kube-apiserver}\n"
+                                   "current-context: bootgate\n",
+                                   plan_url(plan, cluster).text);
+    if (!folder_write(&plan->folder, stem.text, ".kubeconfig", span_of(text.text), problem))
+        return false;
+    buffer_printf(report, "  %s.kubeconfig, which calls %s\n", stem.text, plan_url(plan, cluster).text);
+    return true;
+}
+
+static bool write_cluster(const struct plan *plan, const char *cluster, struct buffer *report,
+                          struct problem *problem)
+{
+    return write_leaf(plan, path_format("clusters/%s/client", cluster).text,
+                      path_format(IDENTITY_CLUSTERS "%s", cluster).text, report, problem) &&
+           write_authority_copy(plan, cluster, report, problem) &&
+           write_kubeconfig(plan, cluster, report, problem);
+}
+
+bool plan_carry_out(struct plan *plan, struct buffer *report, struct problem *problem)
+{
+    bool ok = write_authority(plan, report, problem) && write_leaf(plan, "server", NULL, report, problem) &&
+              write_leaf(plan, "operator", IDENTITY_OPERATOR, report, problem);
+    for (size_t i = 0; ok && i < plan_cluster_count(plan); i++)
+        ok = write_cluster(plan, plan_cluster(plan, i), report, problem);
+    return ok;
+}

@@ -1,0 +1,109 @@
+#include "cache/store/history.h"
+
+#include "support/heap.h"
+#include "support/suite.h"
+
+static struct history history;
+
+static struct instant at(int64_t micros)
+{
+    return (struct instant){micros};
+}
+
+static void review(token_id id, enum reason reason, int64_t time)
+{
+    history_reviewed(&history, id, reason, at(0), at(time));
+}
+
+static void note_deletion(token_id id, int64_t time)
+{
+    history_deleted(&history, &(struct record){.facts = {.id = id, .expires = at(7)}}, at(time));
+}
+
+TEST(the_last_grant_and_the_last_refusal_are_both_kept)
+{
+    history_init(&history, at(1));
+    review(5, REASON_NOT_FOUND, 10);
+    review(5, REASON_OK, 20);
+    review(5, REASON_EXPIRED, 30);
+    struct token_history recalled = history_of_token(&history, 5, at(40));
+    EXPECT(recalled.granted.micros == 20 && recalled.refused.micros == 30 &&
+           recalled.refusal == REASON_EXPIRED);
+    EXPECT_EQUAL(history_of_token(&history, 6, at(40)).refused.micros, 0);
+}
+
+TEST(a_token_of_another_shape_is_only_counted)
+{
+    history_init(&history, at(1));
+    review(0, REASON_NOT_BOOTSTRAP_TOKEN, 10);
+    EXPECT_EQUAL(history_totals(&history).reviews[REASON_NOT_BOOTSTRAP_TOKEN], 1);
+    EXPECT_EQUAL(history_of_token(&history, 0, at(10)).refused.micros, 0);
+}
+
+TEST(past_1024_ids_the_one_longest_unseen_is_forgotten_and_since_moves_on)
+{
+    history_init(&history, at(1));
+    note_deletion(2, 50);
+    for (token_id id = 1; id <= 1024; id++)
+        review(id, REASON_OK, 100 + id);
+    review(1, REASON_OK, 2000);
+    EXPECT_EQUAL(history_totals(&history).since.micros, 1);
+    review(1025, REASON_EXPIRED, 2001);
+    EXPECT_EQUAL(history_totals(&history).since.micros, 102);
+    EXPECT_EQUAL(history_of_token(&history, 1, at(3000)).granted.micros, 2000);
+    EXPECT_EQUAL(history_of_token(&history, 2, at(3000)).granted.micros, 0);
+    EXPECT_EQUAL(history_of_token(&history, 2, at(3000)).deleted.micros, 50);
+    EXPECT_EQUAL(history_of_token(&history, 1025, at(3000)).granted.micros, 0);
+}
+
+TEST(a_deletion_is_remembered_for_24_hours_or_1024_deletions)
+{
+    history_init(&history, at(1));
+    for (token_id id = 1; id <= 1024; id++)
+        note_deletion(id, 100);
+    EXPECT_EQUAL(history_of_token(&history, 1, at(100 + 24 * HOUR)).expires.micros, 7);
+    EXPECT_EQUAL(history_of_token(&history, 1, at(101 + 24 * HOUR)).deleted.micros, 0);
+    note_deletion(1025, 200);
+    EXPECT_EQUAL(history_of_token(&history, 1, at(200)).deleted.micros, 0);
+    EXPECT_EQUAL(history_of_token(&history, 2, at(200)).deleted.micros, 100);
+}
+
+TEST(since_moves_on_when_a_deletion_is_forgotten_for_its_age)
+{
+    history_init(&history, at(1));
+    note_deletion(1, 100);
+    note_deletion(2, 200);
+    EXPECT_EQUAL(history_whole_since(&history, at(100 + 24 * HOUR)).micros, 1);
+    EXPECT_EQUAL(history_whole_since(&history, at(101 + 24 * HOUR)).micros, 100);
+}
+
+static int64_t caller_expiry_after(int64_t expires, int64_t time)
+{
+    history_reviewed(&history, 0, REASON_OK, at(expires), at(time));
+    return history_totals(&history).caller_expires.micros;
+}
+
+TEST(the_caller_that_expires_first_is_reported_until_it_has_been_silent_ten_minutes)
+{
+    history_init(&history, at(HOUR));
+    EXPECT_EQUAL(caller_expiry_after(900, HOUR), 900);
+    EXPECT_EQUAL(caller_expiry_after(500, HOUR), 500);
+    EXPECT_EQUAL(caller_expiry_after(900, HOUR + 10 * MINUTE), 500);
+    EXPECT_EQUAL(caller_expiry_after(900, HOUR + 10 * MINUTE + 1), 900);
+}
+
+static void review_short_of_memory(void)
+{
+    history_init(&history, at(1));
+    faults_begin();
+    review(5, REASON_OK, 10);
+    bool lost = faults_end();
+    EXPECT_EQUAL(history_of_token(&history, 5, at(10)).granted.micros, lost ? 0 : 10);
+    EXPECT_EQUAL(history_totals(&history).since.micros, lost ? 10 : 1);
+    history_destroy(&history);
+}
+
+TEST(what_could_not_be_remembered_is_admitted)
+{
+    fail_each_allocation("history", HEAP_OWN, review_short_of_memory);
+}
