@@ -2,6 +2,7 @@
 #include "cache/clock.h"
 #include "cache/sources/sources.h"
 #include "server/api/api.h"
+#include "server/log/cache_observer.h"
 #include "server/log/log.h"
 #include "server/options.h"
 #include "server/resources.h"
@@ -205,7 +206,7 @@ static enum outcome run(const struct arguments *arguments, struct problem *probl
     (void)uv_timer_init(&server.loop, &server.timer);
     server.timer.data = &server;
     bool started = (fleet_start(&server.fleet, &server.loop, server.options.max_staleness,
-                                tallies_observer(&server.api.tallies)) ||
+                                cache_observer(&server.api.tallies)) ||
                     problem_no_memory(problem)) &&
                    handle_signals(&server, problem) && log_start(problem) &&
                    follow_settings(&server, problem) && add_sources(&server, problem) &&

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "auth/reason.h"
-#include "cache/observer.h"
 
 #include <stdatomic.h>
 #include <stdint.h>
@@ -22,7 +21,8 @@ struct tallies {
     _Atomic int64_t operator_expires;
 };
 
+/* The latency is in microseconds. */
 void tallies_add_latency(struct tallies *tallies, int64_t latency);
 
-/* Logs the cache's events, and counts its failed reloads. */
-struct observer tallies_observer(struct tallies *tallies);
+/* A kind that is not in reload_kinds is not counted. */
+void tallies_add_reload_failure(struct tallies *tallies, const char *kind);

@@ -1,7 +1,7 @@
 #include "server/setting.h"
 
 #include "auth/policy.h"
-#include "server/api/api.h"
+#include "server/policy_setting.h"
 #include "support/events.h"
 #include "support/heap.h"
 #include "support/rig.h"
@@ -35,8 +35,8 @@ static void write_policies(void)
 static void follow(void)
 {
     rig_start();
-    EXPECT(setting_follow(&setting, &policy_type, scratch_link("policy", "old"), NULL, &fleet.followers,
-                          &(struct problem){0}));
+    EXPECT(setting_follow(&setting, &policy_setting_type, scratch_link("policy", "old"), NULL,
+                          &fleet.followers, &(struct problem){0}));
     rig_settle();
     heard();
 }
