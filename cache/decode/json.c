@@ -1,53 +1,20 @@
-#include "cache/decode/parsers.h"
+#include "cache/decode/json.h"
 
 #include <string.h>
 
 /* Integers are read as reals, so that a huge one in a field that we ignore fails nothing. */
 #define PARSE_FLAGS (JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL)
 
-/* A file's JSON is fed to jansson a line at a time, so that each value is marked with its line. */
-struct line_feed {
-    struct span rest;
-    unsigned line;
-    struct arena *arena;
+/* The input and output of one call of jansson's parser. */
+struct json_parse {
+    struct document *document;
+    struct span unread;
+    unsigned line; /* where unread starts, for a file */
+    json_error_t error;
 };
 
-static size_t feed_line(void *out, size_t room, void *context)
-{
-    struct line_feed *feed = context;
-    size_t size = feed->rest.size < room ? feed->rest.size : room;
-    const char *end = memchr(feed->rest.data, '\n', size);
-    if (end)
-        size = (size_t)(end - feed->rest.data) + 1;
-    if (!arena_mark_line(feed->arena, feed->line))
-        longjmp(*feed->arena->escape, 1);
-    memcpy(out, feed->rest.data, size);
-    feed->rest = (struct span){feed->rest.data + size, feed->rest.size - size};
-    feed->line += end != NULL;
-    return size;
-}
-
-/* jansson's lexer ignores a failed allocation and then reads past its buffer, so it must never see one.
- * Jumping out instead leaks nothing, since the arena owns all that the parser holds. */
-static bool load_within_arena(struct document *document, struct span text, unsigned first_line,
-                              json_error_t *error)
-{
-    jmp_buf escape;
-    if (setjmp(escape) != 0)
-        return false;
-    document->arena.escape = &escape;
-    if (first_line == 0) {
-        document->root = json_loadb(text.data, text.size, PARSE_FLAGS, error);
-    } else {
-        struct line_feed feed = {text, first_line, &document->arena};
-        document->root = json_load_callback(feed_line, &feed, PARSE_FLAGS | JSON_DISABLE_EOF_CHECK, error);
-    }
-    document->arena.escape = NULL;
-    return true;
-}
-
-/* jansson's own text quotes the input. */
-static const char *describe(const json_error_t *error)
+/* jansson's own text would quote the input. */
+static const char *describe_json_error(const json_error_t *error)
 {
     switch (json_error_code(error)) {
     case json_error_stack_overflow:
@@ -63,60 +30,115 @@ static const char *describe(const json_error_t *error)
     }
 }
 
-/* first_line is 0 for a value off the wire, which has no line numbers and nothing after it. */
-static bool parse(struct document *document, struct span text, size_t budget, unsigned first_line,
-                  json_error_t *error, struct problem *problem)
+static void load_whole_text(void *context)
 {
-    *document = (struct document){.arena = arena_with_budget(budget)};
-    arena_enter(&document->arena);
-    bool had_room = load_within_arena(document, text, first_line, error);
-    arena_leave();
-    document->arena.escape = NULL;
-    if (!had_room)
-        return document_out_of_room(document, problem);
-    if (document->root)
-        return true;
-    if (first_line == 0)
-        return problem_set(problem, "invalid JSON at byte %d: %s", error->position, describe(error));
-    return problem_at(problem, first_line + (unsigned)error->line - 1, "invalid JSON: %s", describe(error));
+    struct json_parse *parse = context;
+    parse->document->root = json_loadb(parse->unread.data, parse->unread.size, PARSE_FLAGS, &parse->error);
 }
 
 bool document_parse_json(struct document *document, struct span text, size_t budget, struct problem *problem)
 {
-    json_error_t error;
-    return parse(document, text, budget, 0, &error, problem);
+    *document = (struct document){.arena = arena_with_budget(budget)};
+    struct json_parse parse = {.document = document, .unread = text};
+    if (!arena_run_parser(&document->arena, load_whole_text, &parse))
+        return document_out_of_room(document, problem);
+    if (!document->root)
+        return problem_set(problem, "invalid JSON at byte %d: %s", parse.error.position,
+                           describe_json_error(&parse.error));
+    return true;
 }
 
-static void skip(struct span *text, size_t size, unsigned *line)
+static void skip_counting_lines(struct span *text, size_t size, unsigned *line)
 {
     for (size_t i = 0; i < size; i++)
-        *line += text->data[i] == '\n';
-    *text = (struct span){text->data + size, text->size - size};
+        if (text->data[i] == '\n')
+            (*line)++;
+    text->data += size;
+    text->size -= size;
 }
 
-/* Only the YAML parser can say whether more than JSON follows: a comment, or "---". */
-static bool starts_json(struct span rest)
+/* Gives jansson at most one line at a time, so that each value is marked with its line. */
+static size_t read_json_line(void *out, size_t room, void *context)
 {
-    rest = span_trim(rest);
-    return rest.size == 0 || rest.data[0] == '{';
+    struct json_parse *parse = context;
+    if (!arena_mark_line(&parse->document->arena, parse->line))
+        return (size_t)-1;
+    size_t size = parse->unread.size;
+    if (size > room)
+        size = room;
+    const char *newline = memchr(parse->unread.data, '\n', size);
+    if (newline)
+        size = (size_t)(newline - parse->unread.data) + 1;
+    memcpy(out, parse->unread.data, size);
+    skip_counting_lines(&parse->unread, size, &parse->line);
+    return size;
 }
 
-bool json_each(struct span text, size_t budget, document_visitor *visit, void *context, bool *is_json,
-               struct problem *problem)
+static void load_line_by_line(void *context)
 {
-    unsigned line = 1;
-    bool ok = true;
+    struct json_parse *parse = context;
+    parse->document->root =
+        json_load_callback(read_json_line, parse, PARSE_FLAGS | JSON_DISABLE_EOF_CHECK, &parse->error);
+}
+
+/* Parses the value that starts *text into an empty document, and moves *text and *line past it. */
+static bool take_json_value(struct document *document, struct span *text, unsigned *line,
+                            struct problem *problem)
+{
+    struct json_parse parse = {.document = document, .unread = *text, .line = *line};
+    if (!arena_run_parser(&document->arena, load_line_by_line, &parse))
+        return document_out_of_room(document, problem);
+    /* jansson takes a failure of read_json_line for the end of the input. */
+    if (!buffer_ok(&document->arena.lines))
+        return document_out_of_room(document, problem);
+    if (!document->root)
+        return problem_at(problem, *line + (unsigned)parse.error.line - 1, "invalid JSON: %s",
+                          describe_json_error(&parse.error));
+    /* On success, position is the number of bytes that the value took. */
+    skip_counting_lines(text, (size_t)parse.error.position, line);
+    return true;
+}
+
+static bool starts_with_brace(struct span text)
+{
     struct span content = span_trim(text);
-    for (bool first = true; ok && text.data < content.data + content.size; first = false) {
-        struct document document;
-        json_error_t error = {0};
-        ok = parse(&document, text, budget, line, &error, problem);
-        if (ok)
-            skip(&text, (size_t)error.position, &line);
-        if (first)
-            *is_json = ok ? starts_json(text) : problem->too_large || problem->no_memory;
-        ok = ok && *is_json && visit(context, &document, problem);
-        document_free(&document);
+    return span_take_prefix(&content, "{");
+}
+
+enum json_file_result json_each(struct span text, size_t budget, document_visitor *visit, void *context,
+                                struct problem *problem)
+{
+    if (!starts_with_brace(text))
+        return JSON_FILE_NOT_JSON;
+    struct span content = span_trim(text);
+    const char *content_end = content.data + content.size;
+    struct document document = {.arena = arena_with_budget(budget)};
+    enum json_file_result result = JSON_FILE_FAILED;
+    unsigned line = 1;
+
+    /* The first value decides whether the file is JSON. Running out of room says nothing about that. */
+    if (!take_json_value(&document, &text, &line, problem)) {
+        if (!problem->too_large && !problem->no_memory)
+            result = JSON_FILE_NOT_JSON;
+        goto out;
     }
-    return ok;
+    /* Anything after it but another object, such as a comment or "---", is for the YAML parser. */
+    if (text.data < content_end && !starts_with_brace(text)) {
+        result = JSON_FILE_NOT_JSON;
+        goto out;
+    }
+    if (!visit(context, &document, problem))
+        goto out;
+
+    while (text.data < content_end) {
+        document_free(&document);
+        if (!take_json_value(&document, &text, &line, problem))
+            goto out;
+        if (!visit(context, &document, problem))
+            goto out;
+    }
+    result = JSON_FILE_READ;
+out:
+    document_free(&document);
+    return result;
 }

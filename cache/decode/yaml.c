@@ -1,346 +1,369 @@
-/* Builds jansson trees from libyaml's events. An alias shares its anchor's value instead of copying it,
- * and is charged that value's weight, since whoever walks the tree pays for it again. */
-#include "cache/decode/parsers.h"
+/* Builds jansson trees from libyaml's events. Every value is in the document's arena, so a failure needs no
+ * cleanup. Each read_ function starts at the first event of its value and stops at the last.
+ *
+ * An alias shares its anchor's value instead of copying it. Whoever walks the tree still visits that value
+ * once for each alias, so the limits on size and depth count aliases as if they were expanded. */
+#include "cache/decode/yaml.h"
 
 #include "cache/decode/base64.h"
 #include "cache/decode/unicode.h"
+#include "cache/decode/yaml_scalar.h"
+#include "cache/decode/yaml_stream.h"
 
-#include <openssl/crypto.h>
-#include <string.h>
-#include <yaml.h>
-
+/* Aliases may expand to ALIAS_ALLOWANCE plus ALIAS_GROWTH times the file. */
 #define ALIAS_ALLOWANCE (16 * MIB)
-#define NO_BREAK_SPACE "\xc2\xa0"
-#define RETYPE_SPACES "the file has no-break spaces, as if from a web page; retype them"
-#define QUOTE_A_STAR "quote a value that starts with *"
-#define NO_TAG_DIRECTIVES "%TAG directives are not supported"
 enum {
-    DEEPEST = 100,
     ALIAS_GROWTH = 10,
-    NODE_WEIGHT = 8,
-    BUILT_IN_TAG_DIRECTIVES = 2, /* ! and !! */
+    NODE_SIZE = 8, /* what each value counts for, besides its text */
 };
 
-struct reader {
-    yaml_parser_t parser;
-    yaml_event_t event;
+/* An anchor is stored as a jansson array, so that it is charged to the arena. These are its items. */
+enum {
+    ANCHOR_VALUE,
+    ANCHOR_EXPANDED_SIZE,
+    ANCHOR_HEIGHT, /* how many levels the value nests */
+};
+
+struct yaml_reader {
+    struct yaml_stream stream;
     struct document document;
-    json_t *anchors;  /* name: [value, weight, height] */
-    unsigned deepest; /* that the value being read has reached, aliases expanded */
-    size_t weight;    /* of this file so far, aliases expanded */
-    size_t aliased;   /* the aliases' part of that */
-    size_t most_aliased;
-    struct span text;
-    size_t offered; /* of the text, to libyaml */
+    json_t *anchors;      /* this document's, by name */
+    unsigned deepest;     /* the greatest depth within the value being read */
+    size_t expanded_size; /* of the file so far */
+    size_t aliased_size;  /* the part of expanded_size that comes from aliases */
+    size_t aliased_limit;
     struct problem *problem;
 };
 
-static json_t *read_value(struct reader *reader, unsigned depth);
+enum node_role {
+    ROLE_VALUE,
+    ROLE_KEY,
+};
 
-static unsigned event_line(const struct reader *reader)
+/* Returns NULL, and sets the problem, on failure. So do the other functions that return a value. */
+static json_t *read_node(struct yaml_reader *reader, unsigned depth, enum node_role role);
+
+static unsigned event_line(const struct yaml_reader *reader)
 {
-    return (unsigned)reader->event.start_mark.line + 1;
+    return (unsigned)reader->stream.event.start_mark.line + 1;
 }
 
-static void *refuse(struct reader *reader, const char *why)
+/* These two set the problem. Their NULL serves both as a failed value and as false. */
+static void *refuse_yaml(struct yaml_reader *reader, const char *why)
 {
     problem_at(reader->problem, event_line(reader), "invalid YAML: %s", why);
     return NULL;
 }
 
-static void *out_of_room(struct reader *reader)
+static void *refuse_for_room(struct yaml_reader *reader)
 {
     document_out_of_room(&reader->document, reader->problem);
     return NULL;
 }
 
-static void forget_event(struct reader *reader)
+static bool next_yaml_event(struct yaml_reader *reader)
 {
-    if (reader->event.type == YAML_SCALAR_EVENT)
-        OPENSSL_cleanse(reader->event.data.scalar.value, reader->event.data.scalar.length);
-    yaml_event_delete(&reader->event);
-}
-
-/* libyaml compares each %TAG with all before it, and copies its prefix for each use, so a file of 1 MiB could
- * take many seconds. It gives no event until it has read them all, so its input is cut off instead. */
-static bool has_tag_directives(const yaml_parser_t *parser)
-{
-    return parser->tag_directives.top - parser->tag_directives.start > BUILT_IN_TAG_DIRECTIVES;
-}
-
-static int offer_text(void *context, unsigned char *out, size_t room, size_t *size)
-{
-    struct reader *reader = context;
-    *size = reader->text.size - reader->offered < room ? reader->text.size - reader->offered : room;
-    memcpy(out, reader->text.data + reader->offered, *size);
-    reader->offered += *size;
-    return !has_tag_directives(&reader->parser);
-}
-
-/* For the common mistakes that libyaml's own words would not explain. */
-static const char *advice(const struct reader *reader)
-{
-    const yaml_parser_t *parser = &reader->parser;
-    if (parser->error == YAML_READER_ERROR)
-        return parser->problem_value == 0 ? "; save the file as UTF-8" : "";
-    if (span_is(span_of(parser->context), "while scanning an alias"))
-        return "; " QUOTE_A_STAR;
-    int next = parser->error == YAML_SCANNER_ERROR ? *parser->buffer.pointer : 0;
-    if (next == '\t')
-        return "; indent with spaces, not tabs";
-    if (next == '`')
-        return "; remove the Markdown backticks";
-    if (memmem(reader->text.data, reader->text.size, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
-        return "; " RETYPE_SPACES;
-    return "";
-}
-
-/* libyaml's problems are fixed strings that never quote the input. */
-static bool report_syntax(struct reader *reader)
-{
-    const yaml_parser_t *parser = &reader->parser;
-    if (!parser->problem)
-        return problem_no_memory(reader->problem);
-    unsigned line = (unsigned)parser->problem_mark.line + 1;
-    if (parser->error == YAML_READER_ERROR)
-        for (size_t i = 0; i < parser->problem_offset; i++)
-            line += reader->text.data[i] == '\n';
-    if (!parser->context)
-        return problem_at(reader->problem, line, "invalid YAML: %s%s", parser->problem, advice(reader));
-    return problem_at(reader->problem, line, "invalid YAML: %s, %s from line %zu%s", parser->problem,
-                      parser->context, parser->context_mark.line + 1, advice(reader));
-}
-
-static bool advance(struct reader *reader)
-{
-    forget_event(reader);
-    bool parsed = yaml_parser_parse(&reader->parser, &reader->event);
-    if (has_tag_directives(&reader->parser))
-        return refuse(reader, NO_TAG_DIRECTIVES);
-    if (!parsed)
-        return report_syntax(reader);
+    if (!yaml_stream_next(&reader->stream, reader->problem))
+        return false;
     if (!arena_mark_line(&reader->document.arena, event_line(reader)))
-        return out_of_room(reader);
+        return refuse_for_room(reader);
     return true;
 }
 
-static struct span scalar_text(const struct reader *reader)
+static bool record_depth(struct yaml_reader *reader, unsigned depth)
 {
-    return (struct span){(const char *)reader->event.data.scalar.value, reader->event.data.scalar.length};
-}
-
-static json_t *binary_scalar(struct reader *reader, struct span text)
-{
-    if (!base64_valid(text))
-        return refuse(reader, "a !!binary value is not base64");
-    struct buffer bytes = buffer_with_limit(text.size);
-    base64_decode(text, &bytes);
-    json_t *value = buffer_ok(&bytes) ? json_stringn_nocheck(buffer_text(&bytes), bytes.size) : NULL;
-    buffer_free(&bytes);
-    return value ? value : out_of_room(reader);
-}
-
-static json_t *read_scalar(struct reader *reader)
-{
-    struct span text = scalar_text(reader);
-    struct span tag = span_of((const char *)reader->event.data.scalar.tag);
-    reader->weight += text.size;
-    bool resolve = tag.size == 0 && reader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
-    if (span_take_prefix(&tag, "tag:yaml.org,2002:")) {
-        if (span_is(tag, "binary"))
-            return binary_scalar(reader, text);
-        resolve = !span_is(tag, "str");
-    }
-    json_t *value = resolve ? yaml_plain_scalar(text) : json_stringn_nocheck(text.data, text.size);
-    return value ? value : out_of_room(reader);
-}
-
-static bool reach(struct reader *reader, unsigned depth)
-{
+    if (depth > YAML_DEEPEST)
+        return refuse_yaml(reader, "nested more than 100 deep");
     if (reader->deepest < depth)
         reader->deepest = depth;
-    if (depth > DEEPEST)
-        return refuse(reader, "nested more than 100 deep");
     return true;
 }
 
-static json_t *read_alias(struct reader *reader, unsigned depth)
+static json_t *decode_binary_scalar(struct yaml_reader *reader, struct span text)
 {
-    json_t *anchor = json_object_get(reader->anchors, (const char *)reader->event.data.alias.anchor);
-    if (!anchor)
-        return refuse(reader, "an alias names no finished anchor; " QUOTE_A_STAR);
-    if (!reach(reader, depth + (unsigned)json_integer_value(json_array_get(anchor, 2))))
-        return NULL;
-    size_t weight = (size_t)json_integer_value(json_array_get(anchor, 1));
-    reader->weight += weight;
-    reader->aliased += weight;
-    if (reader->aliased <= reader->most_aliased)
-        return json_incref(json_array_get(anchor, 0));
-    refuse(reader, "aliases expand to 16 MiB more than ten times the file");
-    reader->problem->too_large = true;
-    return NULL;
-}
-
-static json_t *read_sequence(struct reader *reader, unsigned depth)
-{
-    json_t *array = json_array();
-    if (!array)
-        return out_of_room(reader);
-    while (advance(reader)) {
-        if (reader->event.type == YAML_SEQUENCE_END_EVENT)
-            return array;
-        json_t *item = read_value(reader, depth + 1);
-        if (!item)
-            return NULL;
-        if (json_array_append_new(array, item) != 0)
-            return out_of_room(reader);
-    }
-    return NULL;
-}
-
-/* `<<` takes a mapping or a list of them; within a list, the first to name a key wins. */
-static bool merge(struct reader *reader, json_t *merged, json_t *source)
-{
-    bool is_list = json_typeof(source) == JSON_ARRAY;
-    for (size_t i = is_list ? json_array_size(source) : 1; i > 0; i--) {
-        json_t *mapping = is_list ? json_array_get(source, i - 1) : source;
-        if (json_typeof(mapping) != JSON_OBJECT)
-            return refuse(reader, "<< needs a mapping, or a list of them");
-        if (json_object_update(merged, mapping) != 0)
-            return out_of_room(reader);
-    }
-    return true;
-}
-
-/* An escape or !!binary can put any byte into a string. */
-static bool is_plain_text(struct span text)
-{
-    for (size_t at = 0, length; at < text.size; at += length) {
-        struct span rest = {text.data + at, text.size - at};
-        length = (signed char)rest.data[0] > 0 ? 1 : utf8_decode(rest, &(uint32_t){0});
-        if (length == 0)
-            return false;
-    }
-    return true;
-}
-
-static json_t *read_key(struct reader *reader, unsigned depth)
-{
-    /* A key such as `on` or `8080` keeps its spelling. */
-    if (reader->event.type == YAML_SCALAR_EVENT)
-        reader->event.data.scalar.style = YAML_DOUBLE_QUOTED_SCALAR_STYLE;
-    json_t *key = read_value(reader, depth + 1);
-    if (key && (json_typeof(key) != JSON_STRING || !is_plain_text(json_span(key))))
-        return refuse(reader, "a key is not plain text");
-    /* It would be a key of the outer mapping, and its own would seem empty. */
-    struct span name = json_span(key);
-    if (span_take_prefix(&name, NO_BREAK_SPACE))
-        return refuse(reader, RETYPE_SPACES);
-    return key;
-}
-
-/* As in kubectl, entries apply in order: a merge overrides the keys above it, and yields to those below.
- * *written is made at the first merge, to tell the keys that were typed from those that were merged. */
-static bool read_entry(struct reader *reader, json_t *object, json_t **written, unsigned depth)
-{
-    json_t *key = read_key(reader, depth);
-    if (!key)
-        return false;
-    struct span name = json_span(key);
-    if (json_object_get(*written ? *written : object, name.data))
-        return refuse(reader, "a key is given twice");
-    json_t *value = advance(reader) ? read_value(reader, depth + 1) : NULL;
+    if (!base64_valid(text))
+        return refuse_yaml(reader, "a !!binary value is not base64");
+    struct buffer bytes = buffer_with_limit(text.size);
+    base64_decode(text, &bytes);
+    json_t *value = NULL;
+    if (buffer_ok(&bytes))
+        value = json_stringn_nocheck(buffer_text(&bytes), bytes.size);
+    buffer_free(&bytes);
     if (!value)
-        return false;
-    if (span_is(name, "<<")) {
-        if (!*written && (!(*written = json_object()) || json_object_update(*written, object) != 0))
-            return out_of_room(reader);
-        return merge(reader, object, value);
-    }
-    if (json_object_set_new_nocheck(object, name.data, value) != 0 ||
-        (*written && json_object_set_new_nocheck(*written, name.data, json_null()) != 0))
-        return out_of_room(reader);
-    return true;
-}
-
-static json_t *read_mapping(struct reader *reader, unsigned depth)
-{
-    json_t *object = json_object();
-    json_t *written = NULL;
-    if (!object)
-        return out_of_room(reader);
-    while (advance(reader)) {
-        if (reader->event.type == YAML_MAPPING_END_EVENT)
-            return object;
-        if (!read_entry(reader, object, &written, depth))
-            return NULL;
-    }
-    return NULL;
-}
-
-static const char *event_anchor(const yaml_event_t *event)
-{
-    if (event->type == YAML_SCALAR_EVENT)
-        return (const char *)event->data.scalar.anchor;
-    return (const char *)(event->type == YAML_MAPPING_START_EVENT ? event->data.mapping_start.anchor
-                                                                  : event->data.sequence_start.anchor);
-}
-
-static json_t *read_value(struct reader *reader, unsigned depth)
-{
-    yaml_event_type_t type = reader->event.type;
-    if (type == YAML_ALIAS_EVENT)
-        return read_alias(reader, depth);
-    unsigned deepest_before = reader->deepest;
-    reader->deepest = 0;
-    if (!reach(reader, depth + (type != YAML_SCALAR_EVENT)))
-        return NULL;
-
-    const char *anchor = event_anchor(&reader->event);
-    json_t *name = anchor ? json_string_nocheck(anchor) : NULL;
-    if (anchor && !name)
-        return out_of_room(reader);
-    size_t weight_before = reader->weight;
-    reader->weight += NODE_WEIGHT;
-    json_t *value = type == YAML_SCALAR_EVENT          ? read_scalar(reader)
-                    : type == YAML_MAPPING_START_EVENT ? read_mapping(reader, depth)
-                                                       : read_sequence(reader, depth);
-    unsigned height = reader->deepest - depth;
-    if (reader->deepest < deepest_before)
-        reader->deepest = deepest_before;
-    if (!value || !name)
-        return value;
-    json_t *entry = json_pack("[OIi]", value, (json_int_t)(reader->weight - weight_before), (int)height);
-    if (json_object_set_new_nocheck(reader->anchors, json_string_value(name), entry) != 0)
-        return out_of_room(reader);
+        return refuse_for_room(reader);
     return value;
 }
 
-static bool read_document(struct reader *reader)
+/* Whether the scalar is a string even if it looks like a number, a boolean or null. */
+static bool is_always_string(const yaml_event_t *event, enum node_role role)
 {
-    arena_enter(&reader->document.arena);
-    reader->anchors = json_object();
-    if (!reader->anchors)
-        out_of_room(reader);
-    else if (advance(reader))
-        reader->document.root = read_value(reader, 0);
-    arena_leave();
-    return reader->document.root && advance(reader);
+    struct span tag = span_of((const char *)event->data.scalar.tag);
+    if (span_take_prefix(&tag, "tag:yaml.org,2002:"))
+        return span_is(tag, "str");
+    if (tag.size > 0)
+        return true;
+    /* A key such as `on` or `8080` keeps its spelling. */
+    if (role == ROLE_KEY)
+        return true;
+    return event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
 }
 
-static bool read_stream(struct reader *reader, document_visitor *visit, void *context)
+static json_t *read_scalar(struct yaml_reader *reader, enum node_role role)
 {
-    if (!advance(reader))
+    const yaml_event_t *event = &reader->stream.event;
+    struct span text = {.data = (const char *)event->data.scalar.value, .size = event->data.scalar.length};
+    reader->expanded_size += text.size;
+    if (span_is(span_of((const char *)event->data.scalar.tag), "tag:yaml.org,2002:binary"))
+        return decode_binary_scalar(reader, text);
+    json_t *value;
+    if (is_always_string(event, role))
+        value = json_stringn_nocheck(text.data, text.size);
+    else
+        value = yaml_plain_scalar(text);
+    if (!value)
+        return refuse_for_room(reader);
+    return value;
+}
+
+static json_t *read_alias(struct yaml_reader *reader, unsigned depth)
+{
+    json_t *anchor = json_object_get(reader->anchors, (const char *)reader->stream.event.data.alias.anchor);
+    if (!anchor)
+        return refuse_yaml(reader, "an alias names no finished anchor; " ADVICE_QUOTE_A_STAR);
+    unsigned height = (unsigned)json_integer_value(json_array_get(anchor, ANCHOR_HEIGHT));
+    if (!record_depth(reader, depth + height))
+        return NULL;
+    size_t size = (size_t)json_integer_value(json_array_get(anchor, ANCHOR_EXPANDED_SIZE));
+    reader->expanded_size += size;
+    reader->aliased_size += size;
+    if (reader->aliased_size > reader->aliased_limit) {
+        refuse_yaml(reader, "aliases expand to 16 MiB more than ten times the file");
+        reader->problem->too_large = true;
+        return NULL;
+    }
+    return json_incref(json_array_get(anchor, ANCHOR_VALUE));
+}
+
+static json_t *read_sequence(struct yaml_reader *reader, unsigned depth)
+{
+    if (!record_depth(reader, depth + 1))
+        return NULL;
+    json_t *array = json_array();
+    if (!array)
+        return refuse_for_room(reader);
+    while (next_yaml_event(reader)) {
+        if (reader->stream.event.type == YAML_SEQUENCE_END_EVENT)
+            return array;
+        json_t *item = read_node(reader, depth + 1, ROLE_VALUE);
+        if (!item)
+            return NULL;
+        if (json_array_append_new(array, item) != 0)
+            return refuse_for_room(reader);
+    }
+    return NULL;
+}
+
+/* A mapping that is being read. */
+struct yaml_mapping {
+    json_t *object;
+    json_t *own_keys; /* those that no merge brought in; NULL until the first merge, when all are its own */
+};
+
+static bool merge_one_mapping(struct yaml_reader *reader, json_t *object, json_t *source)
+{
+    if (json_typeof(source) != JSON_OBJECT)
+        return refuse_yaml(reader, "<< needs a mapping, or a list of them");
+    if (json_object_update(object, source) != 0)
+        return refuse_for_room(reader);
+    return true;
+}
+
+/* Applies `<<: source`. As in kubectl, a merge overrides the keys above it, and those below override it. */
+static bool merge_into_mapping(struct yaml_reader *reader, struct yaml_mapping *mapping, json_t *source)
+{
+    if (!mapping->own_keys) {
+        mapping->own_keys = json_object();
+        if (!mapping->own_keys)
+            return refuse_for_room(reader);
+        if (json_object_update(mapping->own_keys, mapping->object) != 0)
+            return refuse_for_room(reader);
+    }
+    if (json_typeof(source) != JSON_ARRAY)
+        return merge_one_mapping(reader, mapping->object, source);
+    /* In a list, the first mapping to name a key wins, so it is applied last. */
+    for (size_t i = json_array_size(source); i > 0; i--)
+        if (!merge_one_mapping(reader, mapping->object, json_array_get(source, i - 1)))
+            return false;
+    return true;
+}
+
+static bool has_own_key(const struct yaml_mapping *mapping, const char *name)
+{
+    if (mapping->own_keys)
+        return json_object_get(mapping->own_keys, name) != NULL;
+    return json_object_get(mapping->object, name) != NULL;
+}
+
+/* An escape or !!binary can put any byte into a string. */
+static bool is_plain_text(const json_t *key)
+{
+    if (json_typeof(key) != JSON_STRING)
         return false;
-    while (advance(reader)) {
-        if (reader->event.type == YAML_STREAM_END_EVENT)
+    if (span_contains(json_span(key), '\0'))
+        return false;
+    return utf8_is_valid(json_span(key));
+}
+
+static json_t *read_mapping_key(struct yaml_reader *reader, unsigned depth)
+{
+    json_t *key = read_node(reader, depth, ROLE_KEY);
+    if (!key)
+        return NULL;
+    if (!is_plain_text(key))
+        return refuse_yaml(reader, "a key is not plain text");
+    /* No-break spaces don't indent, so this key would silently land in the outer mapping. */
+    struct span name = json_span(key);
+    if (span_take_prefix(&name, NO_BREAK_SPACE))
+        return refuse_yaml(reader, ADVICE_RETYPE_SPACES);
+    return key;
+}
+
+static bool read_mapping_entry(struct yaml_reader *reader, struct yaml_mapping *mapping, unsigned depth)
+{
+    json_t *key = read_mapping_key(reader, depth);
+    if (!key)
+        return false;
+    const char *name = json_string_value(key);
+    if (has_own_key(mapping, name))
+        return refuse_yaml(reader, "a key is given twice");
+
+    if (!next_yaml_event(reader))
+        return false;
+    json_t *value = read_node(reader, depth, ROLE_VALUE);
+    if (!value)
+        return false;
+
+    if (span_is(json_span(key), "<<"))
+        return merge_into_mapping(reader, mapping, value);
+    if (json_object_set_new_nocheck(mapping->object, name, value) != 0)
+        return refuse_for_room(reader);
+    if (!mapping->own_keys)
+        return true;
+    if (json_object_set_new_nocheck(mapping->own_keys, name, json_null()) != 0)
+        return refuse_for_room(reader);
+    return true;
+}
+
+static json_t *read_mapping(struct yaml_reader *reader, unsigned depth)
+{
+    if (!record_depth(reader, depth + 1))
+        return NULL;
+    struct yaml_mapping mapping = {.object = json_object()};
+    if (!mapping.object)
+        return refuse_for_room(reader);
+    while (next_yaml_event(reader)) {
+        if (reader->stream.event.type == YAML_MAPPING_END_EVENT)
+            return mapping.object;
+        if (!read_mapping_entry(reader, &mapping, depth + 1))
+            return NULL;
+    }
+    return NULL;
+}
+
+static json_t *read_node_content(struct yaml_reader *reader, unsigned depth, enum node_role role)
+{
+    reader->expanded_size += NODE_SIZE;
+    if (reader->stream.event.type == YAML_SCALAR_EVENT)
+        return read_scalar(reader, role);
+    if (reader->stream.event.type == YAML_MAPPING_START_EVENT)
+        return read_mapping(reader, depth);
+    return read_sequence(reader, depth);
+}
+
+/* Reads a node, and remembers its value, size and height for later aliases. */
+static json_t *read_anchored_node(struct yaml_reader *reader, const char *anchor_name, unsigned depth,
+                                  enum node_role role)
+{
+    /* The name is copied because the next event frees it. */
+    json_t *name = json_string_nocheck(anchor_name);
+    if (!name)
+        return refuse_for_room(reader);
+
+    size_t size_before = reader->expanded_size;
+    unsigned deepest_before = reader->deepest;
+    reader->deepest = depth;
+    json_t *value = read_node_content(reader, depth, role);
+    if (!value)
+        return NULL;
+    size_t size = reader->expanded_size - size_before;
+    unsigned height = reader->deepest - depth;
+    if (reader->deepest < deepest_before)
+        reader->deepest = deepest_before;
+
+    json_t *anchor = json_pack("[OIi]", value, (json_int_t)size, (int)height);
+    if (!anchor)
+        return refuse_for_room(reader);
+    if (json_object_set_new_nocheck(reader->anchors, json_string_value(name), anchor) != 0)
+        return refuse_for_room(reader);
+    return value;
+}
+
+static const char *anchor_of_event(const yaml_event_t *event)
+{
+    if (event->type == YAML_SCALAR_EVENT)
+        return (const char *)event->data.scalar.anchor;
+    if (event->type == YAML_MAPPING_START_EVENT)
+        return (const char *)event->data.mapping_start.anchor;
+    return (const char *)event->data.sequence_start.anchor;
+}
+
+/* depth is the number of mappings and sequences around the node. */
+static json_t *read_node(struct yaml_reader *reader, unsigned depth, enum node_role role)
+{
+    if (reader->stream.event.type == YAML_ALIAS_EVENT)
+        return read_alias(reader, depth);
+    const char *anchor_name = anchor_of_event(&reader->stream.event);
+    if (anchor_name)
+        return read_anchored_node(reader, anchor_name, depth, role);
+    return read_node_content(reader, depth, role);
+}
+
+static json_t *read_root_node(struct yaml_reader *reader)
+{
+    reader->anchors = json_object();
+    if (!reader->anchors)
+        return refuse_for_room(reader);
+    if (!next_yaml_event(reader))
+        return NULL;
+    return read_node(reader, 0, ROLE_VALUE);
+}
+
+static bool read_yaml_document(struct yaml_reader *reader)
+{
+    arena_enter(&reader->document.arena);
+    reader->document.root = read_root_node(reader);
+    arena_leave();
+    if (!reader->document.root)
+        return false;
+    /* This event is the end of the document. */
+    return next_yaml_event(reader);
+}
+
+static bool visit_yaml_documents(struct yaml_reader *reader, document_visitor *visit, void *context)
+{
+    /* This event is the start of the stream. */
+    if (!next_yaml_event(reader))
+        return false;
+    while (next_yaml_event(reader)) {
+        if (reader->stream.event.type == YAML_STREAM_END_EVENT)
             return true;
-        if (reader->event.data.document_start.tag_directives.start)
-            return refuse(reader, NO_TAG_DIRECTIVES);
-        if (!read_document(reader))
+        if (!read_yaml_document(reader))
             return false;
-        if (reader->document.root != json_null() && !visit(context, &reader->document, reader->problem))
-            return false;
+        bool is_empty = reader->document.root == json_null();
+        if (!is_empty) {
+            if (!visit(context, &reader->document, reader->problem))
+                return false;
+        }
         document_free(&reader->document);
     }
     return false;
@@ -349,19 +372,15 @@ static bool read_stream(struct reader *reader, document_visitor *visit, void *co
 bool yaml_each(struct span text, size_t budget, document_visitor *visit, void *context,
                struct problem *problem)
 {
-    struct reader reader = {.document.arena = arena_with_budget(budget),
-                            .most_aliased = ALIAS_ALLOWANCE + ALIAS_GROWTH * text.size,
-                            .text = text,
-                            .problem = problem};
-    yaml_parser_t *parser = &reader.parser;
-    if (!yaml_parser_initialize(parser))
-        return problem_no_memory(problem);
-    yaml_parser_set_input(parser, offer_text, &reader);
-    bool ok = read_stream(&reader, visit, context);
-    forget_event(&reader);
+    struct yaml_reader reader = {
+        .document.arena = arena_with_budget(budget),
+        .aliased_limit = ALIAS_ALLOWANCE + ALIAS_GROWTH * text.size,
+        .problem = problem,
+    };
+    if (!yaml_stream_open(&reader.stream, text, problem))
+        return false;
+    bool ok = visit_yaml_documents(&reader, visit, context);
     document_free(&reader.document);
-    OPENSSL_cleanse(parser->raw_buffer.start, (size_t)(parser->raw_buffer.end - parser->raw_buffer.start));
-    OPENSSL_cleanse(parser->buffer.start, (size_t)(parser->buffer.end - parser->buffer.start));
-    yaml_parser_delete(parser);
+    yaml_stream_close(&reader.stream);
     return ok;
 }

@@ -1,5 +1,5 @@
 /* kubectl reads YAML 1.1 as go-yaml does: `no` is a boolean, and `012345` and `1234e5` are numbers. */
-#include "cache/decode/parsers.h"
+#include "cache/decode/yaml_scalar.h"
 
 #include <errno.h>
 #include <math.h>
@@ -11,6 +11,7 @@ enum {
     LONGEST_NUMBER = 320 /* past this, digits overflow a double */
 };
 
+/* The words are separated by spaces. */
 static bool is_one_of(struct span text, const char *words)
 {
     struct splitter splitter = span_split(span_of(words), ' ');
@@ -20,62 +21,96 @@ static bool is_one_of(struct span text, const char *words)
     return false;
 }
 
+/* Whether this is an integer such as 0x1f, 0o17 or 0b101 that fits in 64 bits. */
 static bool is_prefixed_integer(const char *text)
 {
-    bool negative = *text == '-';
-    text += negative || *text == '+';
     static const struct {
         const char *letters;
         const char *digits;
         int base;
-    } forms[] = {{"xX", "0123456789abcdefABCDEF", 16}, {"oO", "01234567", 8}, {"bB", "01", 2}};
-    if (text[0] != '0' || strlen(text) < 3)
+    } forms[] = {
+        {.letters = "xX", .digits = "0123456789abcdefABCDEF", .base = 16},
+        {.letters = "oO", .digits = "01234567", .base = 8},
+        {.letters = "bB", .digits = "01", .base = 2},
+    };
+    bool negative = text[0] == '-';
+    if (negative || text[0] == '+')
+        text++;
+    if (strlen(text) < 3 || text[0] != '0')
         return false;
+    const char *digits = text + 2;
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
-        if (!strchr(forms[i].letters, text[1]) || text[2 + strspn(text + 2, forms[i].digits)] != '\0')
+        if (!strchr(forms[i].letters, text[1]))
             continue;
+        if (strspn(digits, forms[i].digits) != strlen(digits))
+            return false;
         errno = 0;
-        unsigned long long value = strtoull(text + 2, NULL, forms[i].base);
-        return errno == 0 && (!negative || value <= 1ULL << 63);
+        unsigned long long value = strtoull(digits, NULL, forms[i].base);
+        if (errno != 0)
+            return false;
+        if (negative)
+            return value <= 1ULL << 63;
+        return true;
     }
     return false;
 }
 
 static bool is_decimal(const char *text)
 {
-    if (text[strspn(text, "0123456789+-.eE")] != '\0')
+    /* strtod alone would also take hexadecimal, "inf" and "nan". */
+    if (strspn(text, "0123456789+-.eE") != strlen(text))
         return false;
     char *end;
     double value = strtod(text, &end);
-    return end != text && *end == '\0' && isfinite(value);
+    if (end == text || *end != '\0')
+        return false;
+    return isfinite(value);
 }
 
-/* go-yaml drops every underscore from a number, unless it starts with a dot. */
+/* go-yaml drops every underscore from a number. But in one that starts with a dot, each underscore must
+ * stand between two digits. */
 static bool has_stray_underscore(struct span text)
 {
-    for (size_t i = 1; text.data[0] == '.' && i < text.size; i++)
-        if (text.data[i] == '_' &&
-            !(is_digit(text.data[i - 1]) && i + 1 < text.size && is_digit(text.data[i + 1])))
+    if (text.data[0] != '.')
+        return false;
+    for (size_t i = 1; i < text.size; i++) {
+        if (text.data[i] != '_')
+            continue;
+        if (i + 1 == text.size)
             return true;
+        if (!is_digit(text.data[i - 1]) || !is_digit(text.data[i + 1]))
+            return true;
+    }
     return false;
 }
 
+/* The text is not empty. */
 static bool is_number(struct span text)
 {
-    if (text.size > LONGEST_NUMBER || !span_contains(SPAN("0123456789+-."), text.data[0]) ||
-        has_stray_underscore(text))
+    if (text.size > LONGEST_NUMBER)
         return false;
-    char bare[LONGEST_NUMBER + 1];
+    if (!span_contains(SPAN("0123456789+-."), text.data[0]))
+        return false;
+    if (is_one_of(text, ".inf .Inf .INF +.inf +.Inf +.INF -.inf -.Inf -.INF .nan .NaN .NAN"))
+        return true;
+    if (has_stray_underscore(text))
+        return false;
+
+    char bare[LONGEST_NUMBER + 1] = ""; /* the text without its underscores */
     size_t size = 0;
     for (size_t i = 0; i < text.size; i++)
         if (text.data[i] != '_')
             bare[size++] = text.data[i];
-    bare[size] = '\0';
-    /* go-yaml also takes a sign that follows 0b. */
-    if (strncmp(bare, "0b-", 3) == 0 || strncmp(bare, "0b+", 3) == 0)
-        memcpy(bare, (char[]){bare[2], '0', 'b'}, 3);
-    bool number = is_decimal(bare) || is_prefixed_integer(bare) ||
-                  is_one_of(text, ".inf .Inf .INF +.inf +.Inf +.INF -.inf -.Inf -.INF .nan .NaN .NAN");
+    /* go-yaml also takes a sign that follows 0b, so "0b-1" is read as "-0b1". */
+    if (strncmp(bare, "0b-", 3) == 0 || strncmp(bare, "0b+", 3) == 0) {
+        bare[0] = bare[2];
+        bare[1] = '0';
+        bare[2] = 'b';
+    }
+    bool number = is_decimal(bare);
+    if (!number)
+        number = is_prefixed_integer(bare);
+    /* A token secret may start with a digit. */
     OPENSSL_cleanse(bare, size);
     return number;
 }
@@ -92,5 +127,7 @@ json_t *yaml_plain_scalar(struct span text)
         if (is_one_of(text, "false False FALSE n N no No NO off Off OFF"))
             return json_false();
     }
-    return is_number(text) ? json_real(0) : json_stringn_nocheck(text.data, text.size);
+    if (is_number(text))
+        return json_real(0);
+    return json_stringn_nocheck(text.data, text.size);
 }

@@ -27,13 +27,32 @@ void file_set_free(struct file_set *files)
 }
 
 /* Every write, rename or change of mode moves ctime, and no program can set it back. */
-static uint64_t sign(uint64_t signature, const char *path, struct instant *changed)
+struct path_state {
+    int error; /* from stat; the other fields are then zero */
+    uint64_t device;
+    uint64_t inode;
+    uint64_t size;
+    struct instant changed; /* ctime */
+};
+
+static struct path_state state_of_path(const char *path)
 {
-    struct stat status = {0};
-    int error = stat(path, &status) == 0 ? 0 : errno;
-    changed->micros = status.st_ctim.tv_sec * SECOND + status.st_ctim.tv_nsec / 1000;
-    const uint64_t fields[] = {(uint64_t)error, status.st_dev, status.st_ino, (uint64_t)status.st_size,
-                               (uint64_t)changed->micros};
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return (struct path_state){.error = errno};
+    return (struct path_state){
+        .device = status.st_dev,
+        .inode = status.st_ino,
+        .size = (uint64_t)status.st_size,
+        .changed = {status.st_ctim.tv_sec * SECOND + status.st_ctim.tv_nsec / 1000},
+    };
+}
+
+/* The hash is not cryptographic. It only has to notice a change by someone who may write the files anyway. */
+static uint64_t add_to_signature(uint64_t signature, struct path_state state)
+{
+    const uint64_t fields[] = {(uint64_t)state.error, state.device, state.inode, state.size,
+                               (uint64_t)state.changed.micros};
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         signature = (signature ^ fields[i]) * UINT64_C(0x9e3779b97f4a7c15);
         signature ^= signature >> 32;
@@ -44,28 +63,33 @@ static uint64_t sign(uint64_t signature, const char *path, struct instant *chang
 uint64_t file_set_signature_now(const struct file_set *files)
 {
     uint64_t signature = 0;
-    struct instant changed;
-    for (size_t at = 0; at < files->paths.size; at += strlen(files->paths.data + at) + 1)
-        signature = sign(signature, files->paths.data + at, &changed);
+    size_t offset = 0;
+    while (offset < files->paths.size) {
+        const char *path = files->paths.data + offset;
+        signature = add_to_signature(signature, state_of_path(path));
+        offset += strlen(path) + 1;
+    }
     return signature;
 }
 
-static bool note(struct file_set *files, const char *path, struct problem *problem)
+/* Call this before reading the path, so that a change during the read shows in the next signature. */
+static bool record_path(struct file_set *files, const char *path, struct problem *problem)
 {
     if (!files)
         return true;
     buffer_append(&files->paths, path, strlen(path) + 1);
     if (!buffer_ok(&files->paths))
         return problem_no_memory(problem);
-    struct instant changed;
-    files->signature = sign(files->signature, path, &changed);
-    /* A second write within one tick of the kernel's clock would leave no trace, so let the tick pass. */
-    if (llabs(clock_wall().micros - changed.micros) < TIMESTAMP_TICK)
+    struct path_state state = state_of_path(path);
+    files->signature = add_to_signature(files->signature, state);
+    /* A second write within one tick of the kernel's clock would leave ctime as it is, so let the tick pass.
+     */
+    if (llabs(clock_wall().micros - state.changed.micros) < TIMESTAMP_TICK)
         (void)usleep(TIMESTAMP_TICK);
     return true;
 }
 
-static bool read_whole(int file, struct buffer *out, struct problem *problem)
+static bool read_whole_file(int file, struct buffer *out, struct problem *problem)
 {
     struct stat status;
     if (fstat(file, &status) != 0)
@@ -82,8 +106,10 @@ static bool read_whole(int file, struct buffer *out, struct problem *problem)
         return problem_no_memory(problem);
     for (size_t done = 0; done < size;) {
         ssize_t got = read(file, room + done, size - done);
-        if (got <= 0)
-            return got < 0 ? problem_set(problem, "%m") : problem_set(problem, "it shrank while being read");
+        if (got < 0)
+            return problem_set(problem, "%m");
+        if (got == 0)
+            return problem_set(problem, "it shrank while being read");
         done += (size_t)got;
     }
     return true;
@@ -91,28 +117,33 @@ static bool read_whole(int file, struct buffer *out, struct problem *problem)
 
 bool file_read_unnamed(struct file_set *files, const char *path, struct buffer *out, struct problem *problem)
 {
-    if (!note(files, path, problem))
+    if (!record_path(files, path, problem))
         return false;
-    /* O_NONBLOCK, or opening a FIFO would wait for a writer. */
+    /* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    bool ok = file >= 0 ? read_whole(file, out, problem) : problem_set(problem, "%m");
-    if (file >= 0)
-        close(file);
+    if (file < 0)
+        return problem_set(problem, "%m");
+    bool ok = read_whole_file(file, out, problem);
+    close(file);
     return ok;
 }
 
 bool file_read(struct file_set *files, const char *path, struct buffer *out, struct problem *problem)
 {
-    return file_read_unnamed(files, path, out, problem) || problem_locate(problem, path);
+    if (!file_read_unnamed(files, path, out, problem))
+        return problem_locate(problem, path);
+    return true;
 }
 
 bool is_folder(const char *path)
 {
     struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    if (stat(path, &status) != 0)
+        return false;
+    return S_ISDIR(status.st_mode);
 }
 
-static int is_visible(const struct dirent *entry)
+static int is_visible_entry(const struct dirent *entry)
 {
     return entry->d_name[0] != '.';
 }
@@ -120,19 +151,21 @@ static int is_visible(const struct dirent *entry)
 bool folder_each(struct file_set *files, const char *folder, path_visitor *visit, void *context,
                  struct problem *problem)
 {
-    if (!note(files, folder, problem))
+    if (!record_path(files, folder, problem))
         return false;
     struct dirent **entries;
-    int count = scandir(folder, &entries, is_visible, alphasort);
+    int count = scandir(folder, &entries, is_visible_entry, alphasort);
     if (count < 0)
         return problem_set(problem, "%s: %m", folder);
     bool ok = true;
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count && ok; i++) {
         char path[PATH_MAX + NAME_MAX + 2];
         (void)snprintf(path, sizeof path, "%s/%s", folder, entries[i]->d_name);
-        ok = ok && (is_folder(path) || visit(context, path, entries[i]->d_name, problem));
-        free(entries[i]);
+        if (!is_folder(path))
+            ok = visit(context, path, entries[i]->d_name, problem);
     }
+    for (int i = 0; i < count; i++)
+        free(entries[i]);
     free(entries);
     return ok;
 }

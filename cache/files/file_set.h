@@ -1,4 +1,5 @@
-/* Reads files, and notes each path as it was then, so that a change to any of them can be seen later. */
+/* Reads files, and records the state of each path, so that a change to any of them can be seen later.
+ * These calls block on the disk. Any thread may make them, but only one at a time for the same set. */
 #pragma once
 
 #include "auth/base/buffer.h"
@@ -10,18 +11,19 @@
 
 struct file_set {
     struct buffer paths; /* each ends with NUL */
-    uint64_t signature;  /* of them all, as they were when noted */
+    uint64_t signature;  /* a hash of the state of each path when it was read */
 };
 
+/* The caller releases the set with file_set_free, which leaves it empty and usable. */
 struct file_set file_set_empty(void);
 void file_set_free(struct file_set *files);
 
-/* The signature that the same paths have now. It follows symlinks, so it sees a swap. */
+/* The signature that the same paths have now. It follows symlinks, so it sees one that was repointed. */
 uint64_t file_set_signature_now(const struct file_set *files);
 
 /* In all of these, files may be NULL where nobody follows changes. Problems name the path. */
 
-/* Appends a regular file, up to the buffer's limit. A zero-length file is unreadable. */
+/* Appends a regular file, up to the buffer's limit. An empty file is an error. */
 MUST_CHECK bool file_read(struct file_set *files, const char *path, struct buffer *out,
                           struct problem *problem);
 
@@ -29,7 +31,7 @@ MUST_CHECK bool file_read(struct file_set *files, const char *path, struct buffe
 MUST_CHECK bool file_read_unnamed(struct file_set *files, const char *path, struct buffer *out,
                                   struct problem *problem);
 
-/* Visits, sorted, each entry that is neither hidden nor a folder. */
+/* Visits, in order of name, each entry that is neither hidden nor a folder. It stops at the first failure. */
 typedef bool path_visitor(void *context, const char *path, const char *name, struct problem *problem);
 MUST_CHECK bool folder_each(struct file_set *files, const char *folder, path_visitor *visit, void *context,
                             struct problem *problem);

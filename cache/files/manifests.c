@@ -1,41 +1,53 @@
 #include "cache/files/manifests.h"
 
-struct reading {
+#include <string.h>
+
+struct manifest_reading {
     struct file_set *files;
     manifest_visitor *visit;
     void *context;
-    const char *file;
+    const char *file; /* the one being read */
 };
 
-static bool visit_secret(void *context, const struct secret_object *object, struct problem *problem)
+static bool visit_secret_of_file(void *context, const struct secret_object *object, struct problem *problem)
 {
-    const struct reading *reading = context;
+    const struct manifest_reading *reading = context;
     return reading->visit(reading->context, reading->file, object, problem);
 }
 
-static bool read_manifest(struct reading *reading, const char *path, struct problem *problem)
+static bool read_manifest(struct manifest_reading *reading, const char *path, struct problem *problem)
 {
     struct buffer text = buffer_with_limit(MANIFEST_LIMIT);
     reading->file = path;
-    bool ok = file_read(reading->files, path, &text, problem) &&
-              (manifest_each_token(buffer_span(&text), visit_secret, reading, problem) ||
-               problem_locate(problem, path));
+    bool ok = file_read(reading->files, path, &text, problem);
+    if (!ok)
+        goto out;
+    ok = manifest_each_token(buffer_span(&text), visit_secret_of_file, reading, problem);
+    if (!ok)
+        problem_locate(problem, path);
+out:
     buffer_free(&text);
     return ok;
 }
 
-static bool visit_entry(void *reading, const char *path, const char *name, struct problem *problem)
+static bool has_manifest_extension(const char *name)
 {
-    struct span stem = span_of(name);
-    bool is_manifest = span_take_suffix(&stem, ".yaml") || span_take_suffix(&stem, ".yml") ||
-                       span_take_suffix(&stem, ".json");
-    return !is_manifest || read_manifest(reading, path, problem);
+    struct span extension = span_of(strrchr(name, '.'));
+    return span_is(extension, ".yaml") || span_is(extension, ".yml") || span_is(extension, ".json");
+}
+
+static bool read_entry_if_manifest(void *reading, const char *path, const char *name, struct problem *problem)
+{
+    if (!has_manifest_extension(name))
+        return true;
+    return read_manifest(reading, path, problem);
 }
 
 bool manifests_each_token(struct file_set *files, const char *path, manifest_visitor *visit, void *context,
                           struct problem *problem)
 {
-    struct reading reading = {files, visit, context, NULL};
-    return is_folder(path) ? folder_each(files, path, visit_entry, &reading, problem)
-                           : read_manifest(&reading, path, problem);
+    struct manifest_reading reading = {.files = files, .visit = visit, .context = context};
+    if (is_folder(path))
+        return folder_each(files, path, read_entry_if_manifest, &reading, problem);
+    return read_manifest(&reading, path, problem);
 }

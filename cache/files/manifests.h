@@ -1,9 +1,11 @@
-/* The token Secrets at a path: one manifest, or a folder's .yaml, .yml and .json files. */
+/* Reads the token Secrets at a path: one manifest, or a folder's .yaml, .yml and .json files.
+ * This blocks on the disk. Any thread may call it. */
 #pragma once
 
 #include "cache/decode/manifest.h"
 #include "cache/files/file_set.h"
 
+/* Borrows the file name and the object for the call. */
 typedef bool manifest_visitor(void *context, const char *file, const struct secret_object *object,
                               struct problem *problem);
 

@@ -10,6 +10,7 @@ static BIO *open_span(struct span span)
     return BIO_new_mem_buf(span.data, (int)span.size);
 }
 
+/* A date that can't be read counts as long past. */
 static struct instant certificate_expiry(const X509 *certificate)
 {
     struct tm time = {0};
@@ -18,8 +19,8 @@ static struct instant certificate_expiry(const X509 *certificate)
     return (struct instant){timegm(&time) * SECOND};
 }
 
-/* Without this OpenSSL would ask the terminal, and given even an empty one it would run the file's own KDF.
- */
+/* Without this callback, OpenSSL would ask the terminal for a passphrase. It fails instead of giving an empty
+ * one, because OpenSSL would then run a key derivation whose cost the file chooses. */
 /* NOLINTNEXTLINE(readability-non-const-parameter) */
 static int no_passphrase(char *out, int size, int writing, void *context)
 {
@@ -27,29 +28,43 @@ static int no_passphrase(char *out, int size, int writing, void *context)
     return -1;
 }
 
+static bool append_certificates(BIO *input, STACK_OF(X509) * certificates, struct problem *problem)
+{
+    for (;;) {
+        X509 *certificate = PEM_read_bio_X509(input, NULL, no_passphrase, NULL);
+        if (!certificate)
+            break;
+        if (sk_X509_push(certificates, certificate) <= 0) {
+            X509_free(certificate);
+            return problem_no_memory(problem);
+        }
+    }
+    /* OpenSSL reports a clean end of the input as a failure to find another BEGIN line. */
+    if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE)
+        return problem_set(problem, "PEM certificate %d is damaged or cut short",
+                           sk_X509_num(certificates) + 1);
+    if (sk_X509_num(certificates) == 0)
+        return problem_set(problem, "it holds no PEM certificate");
+    return true;
+}
+
 STACK_OF(X509) * pem_read_certificates(struct span pem, struct problem *problem)
 {
     ERR_clear_error();
     BIO *input = open_span(pem);
     STACK_OF(X509) *certificates = sk_X509_new_null();
-    X509 *unkept = NULL;
-    while (input && certificates && (unkept = PEM_read_bio_X509(input, NULL, no_passphrase, NULL)) &&
-           sk_X509_push(certificates, unkept) > 0) {
-    }
     bool ok = false;
-    if (!input || !certificates || unkept)
+    if (!input || !certificates)
         problem_no_memory(problem);
-    else if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE)
-        problem_set(problem, "PEM certificate %d is damaged or cut short", sk_X509_num(certificates) + 1);
     else
-        ok = sk_X509_num(certificates) > 0 || problem_set(problem, "it holds no PEM certificate");
+        ok = append_certificates(input, certificates, problem);
     ERR_clear_error();
-    X509_free(unkept);
     BIO_free(input);
-    if (ok)
-        return certificates;
-    sk_X509_pop_free(certificates, X509_free);
-    return NULL;
+    if (!ok) {
+        sk_X509_pop_free(certificates, X509_free);
+        return NULL;
+    }
+    return certificates;
 }
 
 static EVP_PKEY *decode_key(const char *type, const unsigned char *der, size_t size)
@@ -63,7 +78,8 @@ static EVP_PKEY *decode_key(const char *type, const unsigned char *der, size_t s
     return key;
 }
 
-/* The types that Kubernetes takes. Merely decoding a crafted key of another type can take minutes. */
+/* Only the key types that Kubernetes accepts are tried. Decoding a crafted key of another type can take
+ * minutes. */
 EVP_PKEY *pem_read_key(struct span pem, struct problem *problem)
 {
     static const char *const types[] = {"RSA", "EC", "ED25519"};
@@ -71,10 +87,13 @@ EVP_PKEY *pem_read_key(struct span pem, struct problem *problem)
     unsigned char *der = NULL;
     long size = 0;
     EVP_PKEY *key = NULL;
-    if (input &&
-        PEM_bytes_read_bio_secmem(&der, &size, NULL, PEM_STRING_EVP_PKEY, input, no_passphrase, NULL))
-        for (size_t i = 0; i < COUNT_OF(types) && !key; i++)
-            key = decode_key(types[i], der, (size_t)size);
+    if (!input)
+        goto out;
+    if (!PEM_bytes_read_bio_secmem(&der, &size, NULL, PEM_STRING_EVP_PKEY, input, no_passphrase, NULL))
+        goto out;
+    for (size_t i = 0; i < COUNT_OF(types) && !key; i++)
+        key = decode_key(types[i], der, (size_t)size);
+out:
     if (!key)
         problem_set(problem, "it holds no whole, unencrypted PEM private key of type RSA, EC or Ed25519");
     ERR_clear_error();
@@ -86,6 +105,8 @@ EVP_PKEY *pem_read_key(struct span pem, struct problem *problem)
 X509 *pem_read_leaf(struct span pem, struct problem *problem)
 {
     STACK_OF(X509) *certificates = pem_read_certificates(pem, problem);
+    if (!certificates)
+        return NULL;
     X509 *leaf = sk_X509_shift(certificates);
     sk_X509_pop_free(certificates, X509_free);
     return leaf;
@@ -96,11 +117,13 @@ bool pem_check_certificates(struct span pem, struct expiry *out, struct problem 
     STACK_OF(X509) *certificates = pem_read_certificates(pem, problem);
     if (!certificates)
         return false;
-    *out = (struct expiry){{INT64_MAX}, {INT64_MIN}};
+    *out = (struct expiry){.earliest = {INT64_MAX}, .latest = {INT64_MIN}};
     for (int i = 0; i < sk_X509_num(certificates); i++) {
         struct instant expires = certificate_expiry(sk_X509_value(certificates, i));
-        out->earliest = expires.micros < out->earliest.micros ? expires : out->earliest;
-        out->latest = expires.micros > out->latest.micros ? expires : out->latest;
+        if (expires.micros < out->earliest.micros)
+            out->earliest = expires;
+        if (expires.micros > out->latest.micros)
+            out->latest = expires;
     }
     sk_X509_pop_free(certificates, X509_free);
     return true;
@@ -109,9 +132,18 @@ bool pem_check_certificates(struct span pem, struct expiry *out, struct problem 
 bool pem_check_key(struct span certificates, struct span key, struct problem *problem)
 {
     X509 *leaf = pem_read_leaf(certificates, problem);
-    EVP_PKEY *private_key = leaf ? pem_read_key(key, problem) : NULL;
-    bool ok = private_key && (X509_check_private_key(leaf, private_key) == 1 ||
-                              problem_set(problem, "the key does not match the certificate"));
+    if (!leaf)
+        return false;
+    bool ok = false;
+    EVP_PKEY *private_key = pem_read_key(key, problem);
+    if (!private_key)
+        goto out;
+    if (X509_check_private_key(leaf, private_key) != 1) {
+        problem_set(problem, "the key does not match the certificate");
+        goto out;
+    }
+    ok = true;
+out:
     ERR_clear_error();
     EVP_PKEY_free(private_key);
     X509_free(leaf);

@@ -1,4 +1,5 @@
-/* Reads PEM strictly, so that a half-written one never replaces a good one. */
+/* Reads PEM strictly, so that a half-written file never replaces a good one.
+ * Any thread may call these. They clear its OpenSSL error queue. */
 #pragma once
 
 #include "auth/base/instant.h"
@@ -6,7 +7,8 @@
 
 #include <openssl/x509.h>
 
-/* Each gives the caller what it read, or NULL. The leaf is the first certificate. */
+/* Each returns NULL on failure. The caller frees the result, with sk_X509_pop_free, X509_free or
+ * EVP_PKEY_free. The leaf is the first certificate. */
 MUST_CHECK STACK_OF(X509) * pem_read_certificates(struct span pem, struct problem *problem);
 MUST_CHECK X509 *pem_read_leaf(struct span pem, struct problem *problem);
 MUST_CHECK EVP_PKEY *pem_read_key(struct span pem, struct problem *problem);
@@ -16,8 +18,8 @@ struct expiry {
     struct instant latest;
 };
 
-/* One or more whole certificates, and nothing cut short. */
+/* Checks that there is at least one certificate and that none is damaged, and says when they expire. */
 MUST_CHECK bool pem_check_certificates(struct span pem, struct expiry *out, struct problem *problem);
 
-/* An unencrypted key that belongs to the first certificate. */
+/* Checks that the key is unencrypted and belongs to the first certificate. */
 MUST_CHECK bool pem_check_key(struct span certificates, struct span key, struct problem *problem);

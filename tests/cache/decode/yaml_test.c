@@ -131,6 +131,9 @@ TEST(a_mistake_is_named_with_its_line_and_never_quoted)
         {"a:\n\t- b", 2, "cannot start any token"},
         {"a: b\n\nc: \xff", 3, "UTF-8"},
         {"a:\n\t- b", 2, "not tabs"},
+        {"\u00e9: \U0001f600\r\na:\r\n\t- b", 3, "not tabs"},
+        {"\u20ac: b\nc: *.d", 2, "quote a value"},
+        {"a: b\n...\n%TAG ! x\n---\nc: d", 3, "%TAG"},
         {"```yaml\na: b", 1, "Markdown"},
         {"a: b\nc: *", 2, "quote a value"},
         {"a:\n\u00a0\u00a0b: c", 2, "no-break spaces"},
@@ -205,6 +208,24 @@ TEST(no_tag_handle_can_be_given_a_prefix)
 {
     EXPECT_MENTION(as_json("%TAG !t! x\n---\n!t!a b"), "%TAG");
     EXPECT_MENTION(as_json("%TAG ! x\n---\n!a b"), "%TAG");
+}
+
+TEST(the_letters_of_a_tag_directive_may_stand_in_a_string)
+{
+    EXPECT_TEXT(as_json("a: 'b\n  %TAG ! x'"), "{'a':'b %TAG ! x'}");
+}
+
+TEST(utf16_gets_the_same_refusal_and_advice)
+{
+    EXPECT(!document_each(SPAN("\xff\xfe%\0T\0A\0G\0 \0!\0 \0x\0\n\0"), MIB, ignore, NULL, &problem));
+    EXPECT_MENTION(problem.text, "%TAG directives");
+    EXPECT(!document_each(SPAN("\xff\xfex\0:\0\n\0\t\0y\0"), MIB, ignore, NULL, &problem));
+    EXPECT_MENTION(problem.text, "not tabs");
+}
+
+TEST(the_search_for_tag_directives_stops_at_deep_nesting)
+{
+    EXPECT_MENTION(as_json(text_of("%s\n%%TAG ! x\n", repeated("[", MIB))), "100 deep");
 }
 
 #define EVERY_FEATURE \
