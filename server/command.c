@@ -18,53 +18,91 @@ struct getopt_tables {
     char letters[2 * MOST_FLAGS + 3];
 };
 
-static int code_of(const struct command *command, size_t flag)
+/* Returns the number by which getopt_long reports this flag. */
+static int getopt_code(const struct command *command, size_t flag)
 {
-    return command->flags[flag].letter ? command->flags[flag].letter : FIRST_FLAG_CODE + (int)flag;
+    if (command->flags[flag].letter)
+        return command->flags[flag].letter;
+    return FIRST_FLAG_CODE + (int)flag;
 }
 
-static struct getopt_tables tables_for(const struct command *command)
+static int getopt_has_arg(const struct flag *flag)
 {
+    if (flag->value_optional)
+        return optional_argument;
+    if (flag->value)
+        return required_argument;
+    return no_argument;
+}
+
+static struct getopt_tables getopt_tables_for(const struct command *command)
+{
+    /* The leading colon turns getopt's own messages off. They would repeat a value, which could be a token.
+     */
     struct getopt_tables tables = {.options = {{"help", no_argument, NULL, 'h'}}, .letters = ":h"};
-    char *letter = tables.letters + 2;
+    char *letter = tables.letters + strlen(tables.letters);
     for (size_t i = 0; i < command->flag_count && i < MOST_FLAGS; i++) {
         const struct flag *flag = &command->flags[i];
-        int takes = flag->value_optional ? optional_argument : flag->value ? required_argument : no_argument;
-        tables.options[i + 1] = (struct option){flag->name, takes, NULL, code_of(command, i)};
-        if (flag->letter)
-            *letter++ = flag->letter;
-        if (flag->letter && flag->value)
+        tables.options[i + 1] =
+            (struct option){flag->name, getopt_has_arg(flag), NULL, getopt_code(command, i)};
+        if (!flag->letter)
+            continue;
+        *letter++ = flag->letter;
+        if (flag->value)
             *letter++ = ':';
     }
     return tables;
 }
 
-/* getopt's own messages would repeat a flag's value, which could be a token. */
-static bool refuse_word(int code, const char *word, struct problem *problem)
+static struct span word_without_value(const char *word)
 {
-    struct span name = {word, strcspn(word, "=")};
-    if (code == ':')
-        return problem_set(problem, "%s needs a value", excerpt_of(name).text);
-    if (optopt >= FIRST_FLAG_CODE)
-        return problem_set(problem, "%s takes no value", excerpt_of(name).text);
-    return optopt ? problem_set(problem, "unknown flag -%c", optopt)
-                  : problem_set(problem, "unknown flag %s", excerpt_of(name).text);
+    return (struct span){word, strcspn(word, "=")};
 }
 
-static bool take_flag(struct arguments *arguments, int code, const char *word, struct problem *problem)
+static bool explain_getopt_error(int code, const char *word, struct problem *problem)
+{
+    struct excerpt name = excerpt_of(word_without_value(word));
+    if (code == ':')
+        return problem_set(problem, "%s needs a value", name.text);
+    if (optopt >= FIRST_FLAG_CODE)
+        return problem_set(problem, "%s takes no value", name.text);
+    if (optopt != 0)
+        return problem_set(problem, "unknown flag -%c", optopt);
+    return problem_set(problem, "unknown flag %s", name.text);
+}
+
+/* Records the flag that getopt_long has just returned. */
+static bool arguments_add_flag(struct arguments *arguments, int code, char **words, struct problem *problem)
 {
     size_t index = 0;
-    while (code_of(arguments->command, index) != code)
+    while (getopt_code(arguments->command, index) != code)
         index++;
     const struct flag *flag = &arguments->command->flags[index];
-    /* getopt takes any prefix, so kubectl's --token would pass for --tokens. */
-    struct span name = {word, strcspn(word, "=")};
-    if (span_take_prefix(&name, "--") && !span_is(name, flag->name))
+
+    /* The flag is the last word that getopt read, unless that word was the flag's value. */
+    const char *word = words[optind - 1];
+    if (word == optarg)
+        word = words[optind - 2];
+
+    /* getopt accepts any prefix of a name, so kubectl's --token would pass for --tokens. */
+    struct span name = word_without_value(word);
+    bool is_long = span_take_prefix(&name, "--");
+    if (is_long && !span_is(name, flag->name))
         return problem_set(problem, "unknown flag --%s", excerpt_of(name).text);
     if (!flag->repeats && argument(arguments, index))
         return problem_set(problem, "--%s is given twice", flag->name);
-    arguments->given[arguments->given_count++] = (struct argument){index, optarg ? optarg : ""};
+    arguments->given[arguments->given_count] = (struct argument){index, optarg ? optarg : ""};
+    arguments->given_count++;
     return true;
+}
+
+static bool check_operand_count(const struct command *command, size_t count, struct problem *problem)
+{
+    if (count >= command->least_operands && count <= command->most_operands)
+        return true;
+    if (command->most_operands == 0)
+        return problem_set(problem, "%s takes only flags", command->name);
+    return problem_set(problem, "expected: bootgate %s %s", command->name, command->operands);
 }
 
 bool arguments_parse(struct arguments *out, const struct command *command, int count, char **words,
@@ -73,25 +111,24 @@ bool arguments_parse(struct arguments *out, const struct command *command, int c
     *out = (struct arguments){.command = command, .given = calloc((size_t)count, sizeof *out->given)};
     if (!out->given)
         return problem_no_memory(problem);
-    struct getopt_tables tables = tables_for(command);
-    optind = 0;
-    for (int code; (code = getopt_long(count, words, tables.letters, tables.options, NULL)) != -1;) {
+    struct getopt_tables tables = getopt_tables_for(command);
+    optind = 0; /* Zero makes getopt start afresh. */
+    for (;;) {
+        int code = getopt_long(count, words, tables.letters, tables.options, NULL);
+        if (code == -1)
+            break;
         if (code == 'h') {
             out->wants_help = true;
             return true;
         }
         if (code == '?' || code == ':')
-            return refuse_word(code, words[optind - 1], problem);
-        if (!take_flag(out, code, words[optind - 1 - (optarg == words[optind - 1])], problem))
+            return explain_getopt_error(code, words[optind - 1], problem);
+        if (!arguments_add_flag(out, code, words, problem))
             return false;
     }
     out->operands = words + optind;
     out->operand_count = (size_t)(count - optind);
-    if (out->operand_count >= command->least_operands && out->operand_count <= command->most_operands)
-        return true;
-    return command->most_operands == 0
-               ? problem_set(problem, "%s takes only flags", command->name)
-               : problem_set(problem, "expected: bootgate %s %s", command->name, command->operands);
+    return check_operand_count(command, out->operand_count, problem);
 }
 
 void arguments_free(struct arguments *arguments)
@@ -103,7 +140,8 @@ void arguments_free(struct arguments *arguments)
 const char *argument_next(const struct arguments *arguments, size_t flag, size_t *cursor)
 {
     while (*cursor < arguments->given_count) {
-        const struct argument *given = &arguments->given[(*cursor)++];
+        const struct argument *given = &arguments->given[*cursor];
+        *cursor += 1;
         if (given->flag == flag)
             return given->value;
     }
@@ -112,7 +150,8 @@ const char *argument_next(const struct arguments *arguments, size_t flag, size_t
 
 const char *argument(const struct arguments *arguments, size_t flag)
 {
-    return argument_next(arguments, flag, &(size_t){0});
+    size_t cursor = 0;
+    return argument_next(arguments, flag, &cursor);
 }
 
 bool argument_blame(const struct arguments *arguments, size_t flag, struct problem *problem)
@@ -120,19 +159,27 @@ bool argument_blame(const struct arguments *arguments, size_t flag, struct probl
     return problem_set(problem, "--%s: %s", arguments->command->flags[flag].name, problem->text);
 }
 
-static void print_flag(const struct flag *flag)
+static void print_flag_help(const struct flag *flag)
 {
-    int width = flag->letter ? printf("  -%c, --%s", flag->letter, flag->name) : printf("  --%s", flag->name);
-    if (flag->value)
-        width += printf(flag->value_optional ? "[=%s]" : " %s", flag->value);
-    printf("%*s%s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 2, "", flag->help);
+    int width = printf("  ");
+    if (flag->letter)
+        width += printf("-%c, ", flag->letter);
+    width += printf("--%s", flag->name);
+    if (flag->value_optional)
+        width += printf("[=%s]", flag->value);
+    else if (flag->value)
+        width += printf(" %s", flag->value);
+    int padding = width < HELP_COLUMN ? HELP_COLUMN - width : 2;
+    printf("%*s%s\n", padding, "", flag->help);
 }
 
 void command_print_help(const struct command *command)
 {
-    printf("Usage: bootgate %s%s%s [FLAGS]\n\n%s.\n\n", command->name, command->operands[0] ? " " : "",
-           command->operands, command->summary);
+    printf("Usage: bootgate %s", command->name);
+    if (command->operands[0] != '\0')
+        printf(" %s", command->operands);
+    printf(" [FLAGS]\n\n%s.\n\n", command->summary);
     for (size_t i = 0; i < command->flag_count; i++)
-        print_flag(&command->flags[i]);
-    print_flag(&(struct flag){.name = "help", .help = "show this help", .letter = 'h'});
+        print_flag_help(&command->flags[i]);
+    print_flag_help(&(struct flag){.name = "help", .help = "show this help", .letter = 'h'});
 }

@@ -45,7 +45,8 @@ struct command {
     enum outcome (*run)(const struct arguments *arguments, struct problem *problem);
 };
 
-/* words[0] is the command's last word. Free the arguments, whatever the result. */
+/* words[0] is the last word of the command's name. The arguments borrow the words. Free the arguments,
+ * whatever the result. This uses getopt's global state, so only one thread may call it. */
 MUST_CHECK bool arguments_parse(struct arguments *out, const struct command *command, int count, char **words,
                                 struct problem *problem);
 void arguments_free(struct arguments *arguments);
@@ -53,7 +54,7 @@ void arguments_free(struct arguments *arguments);
 /* The flag's value, or NULL where it was not given. */
 const char *argument(const struct arguments *arguments, size_t flag);
 
-/* Steps through a flag that repeats. *cursor starts at 0. NULL after the last. */
+/* Steps through a flag that repeats. *cursor starts at 0. Returns NULL after the last value. */
 const char *argument_next(const struct arguments *arguments, size_t flag, size_t *cursor);
 
 /* Puts "--flag: " before the problem, and returns false. */

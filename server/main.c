@@ -25,32 +25,53 @@ static void print_overview(FILE *out)
     (void)fputs("\nRun `bootgate COMMAND --help` for its flags, or `bootgate --version`.\n", out);
 }
 
-/* How many of the words spell the command's name; 0 if they don't. */
-static int words_naming(const struct command *command, int count, char **words)
+/* Returns how many leading words spell the command's name, or 0 if they don't. */
+static int count_name_words(const struct command *command, int count, char **words)
 {
     int used = 0;
+    struct splitter parts = span_split(span_of(command->name), ' ');
     struct span part;
-    for (struct splitter parts = span_split(span_of(command->name), ' '); splitter_next(&parts, &part);
-         used++)
-        if (used == count || !span_is(part, words[used]))
+    while (splitter_next(&parts, &part)) {
+        if (used == count)
             return 0;
+        if (!span_is(part, words[used]))
+            return 0;
+        used++;
+    }
     return used;
+}
+
+/* If standard output were closed, a client's socket could take its number and be sent the audit log. So
+ * /dev/null takes the place of each standard descriptor that is closed. */
+static void occupy_standard_descriptors(void)
+{
+    for (;;) {
+        int descriptor = open("/dev/null", O_RDWR);
+        if (descriptor < 0)
+            return;
+        if (descriptor > STDERR_FILENO) {
+            close(descriptor);
+            return;
+        }
+    }
 }
 
 static bool prepare_process(struct problem *problem)
 {
-    /* Were standard output closed, a caller's socket could take its number, and be sent the audit log. */
-    int spare;
-    while ((spare = open("/dev/null", O_RDWR)) >= 0 && spare <= STDERR_FILENO) {
-    }
-    if (spare >= 0)
-        close(spare);
-    /* The limit alone does not stop a core that is piped to a collector. */
-    if (setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) != 0 || prctl(PR_SET_DUMPABLE, 0) != 0)
+    occupy_standard_descriptors();
+
+    /* A core dump would hold secrets. The limit alone does not stop one that is piped to a collector. */
+    if (setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) != 0)
         return problem_set(problem, "can't turn core dumps off: %m");
+    if (prctl(PR_SET_DUMPABLE, 0) != 0)
+        return problem_set(problem, "can't turn core dumps off: %m");
+
     arena_install();
-    return (digest_choose_key() && curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK) ||
-           problem_set(problem, "can't start OpenSSL and libcurl");
+    if (!digest_choose_key())
+        return problem_set(problem, "can't start OpenSSL");
+    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+        return problem_set(problem, "can't start libcurl");
+    return true;
 }
 
 static enum outcome run_command(const struct command *command, int count, char **words,
@@ -62,38 +83,55 @@ static enum outcome run_command(const struct command *command, int count, char *
         outcome = OUTCOME_USAGE;
     else if (arguments.wants_help)
         command_print_help(command);
+    else if (!prepare_process(problem))
+        outcome = OUTCOME_FAILED;
     else
-        outcome = prepare_process(problem) ? command->run(&arguments, problem) : OUTCOME_FAILED;
+        outcome = command->run(&arguments, problem);
     arguments_free(&arguments);
     if (outcome == OUTCOME_USAGE)
         problem_set(problem, "%s (see `bootgate %s --help`)", problem->text, command->name);
     return outcome;
 }
 
-static enum outcome dispatch(int count, char **words, struct problem *problem)
+static enum outcome dispatch_command(int count, char **words, struct problem *problem)
 {
+    if (count <= 0) {
+        print_overview(stderr);
+        return OUTCOME_USAGE;
+    }
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        int used = words_naming(commands[i], count, words);
+        int used = count_name_words(commands[i], count, words);
+        /* The last word of the name stays, because getopt skips the first word. */
         if (used > 0)
             return run_command(commands[i], count - used + 1, words + used - 1, problem);
     }
-    struct span word = span_of(count > 0 ? words[0] : NULL);
+    struct span word = span_of(words[0]);
     if (span_is(word, "--version") || span_is(word, "version")) {
         puts("bootgate " BOOTGATE_VERSION);
         return OUTCOME_OK;
     }
-    bool wants_help = span_is(word, "--help") || span_is(word, "-h") || span_is(word, "help");
-    print_overview(wants_help ? stdout : stderr);
-    if (!wants_help && count > 0)
-        problem_set(problem, "unknown command \"%s\"", excerpt_of(word).text);
-    return wants_help ? OUTCOME_OK : OUTCOME_USAGE;
+    if (span_is(word, "--help") || span_is(word, "-h") || span_is(word, "help")) {
+        print_overview(stdout);
+        return OUTCOME_OK;
+    }
+    print_overview(stderr);
+    problem_set(problem, "unknown command \"%s\"", excerpt_of(word).text);
+    return OUTCOME_USAGE;
+}
+
+static bool flush_standard_output(void)
+{
+    if (fflush(stdout) != 0)
+        return false;
+    return !ferror(stdout);
 }
 
 int main(int count, char **words)
 {
     struct problem problem = {0};
-    enum outcome outcome = dispatch(count - 1, words + 1, &problem);
-    if ((fflush(stdout) != 0 || ferror(stdout)) && outcome == OUTCOME_OK) {
+    enum outcome outcome = dispatch_command(count - 1, words + 1, &problem);
+    bool flushed = flush_standard_output();
+    if (outcome == OUTCOME_OK && !flushed) {
         problem_set(&problem, "can't write to standard output: %m");
         outcome = OUTCOME_FAILED;
     }

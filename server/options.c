@@ -74,80 +74,108 @@ const struct flag serve_flags[SERVE_FLAG_COUNT] = {
                              .help = "keep serving, unready, after SIGTERM; default 0s"},
 };
 
-static bool names_cluster(const struct argument *given)
+/* These flags each add one cluster, and may name it. */
+static bool flag_names_cluster(size_t flag)
 {
-    return given->flag == FLAG_TOKENS || given->flag == FLAG_KUBECONFIG || given->flag == FLAG_IN_CLUSTER;
+    return flag == FLAG_TOKENS || flag == FLAG_KUBECONFIG || flag == FLAG_IN_CLUSTER;
 }
 
-/* An equals sign after a slash belongs to the path, so ./a=b is a path. */
+static bool flag_is_source(size_t flag)
+{
+    return flag_names_cluster(flag) || flag == FLAG_KUBECONFIG_DIR || flag == FLAG_DISCOVER;
+}
+
+static bool flag_needs_discover(size_t flag)
+{
+    return flag == FLAG_DISCOVER_KUBECONFIG || flag == FLAG_DISCOVER_NAMESPACE ||
+           flag == FLAG_DISCOVER_SELECTOR || flag == FLAG_DISCOVER_KEY;
+}
+
 bool named_source_read(const struct argument *given, struct named_source *out, struct problem *problem)
 {
+    *out = (struct named_source){0};
     struct span name = SPAN(DEFAULT_CLUSTER);
-    size_t before = strcspn(given->value, "=/");
-    *out = (struct named_source){.path = given->value};
     if (given->flag == FLAG_IN_CLUSTER) {
-        name = given->value[0] ? span_of(given->value) : name;
-        out->path = NULL;
-    } else if (given->value[before] == '=') {
-        name = (struct span){given->value, before};
-        out->path += before + 1;
+        if (given->value[0] != '\0')
+            name = span_of(given->value);
+    } else {
+        /* An equals sign after a slash belongs to the path, so ./a=b is a path with no name. */
+        size_t name_size = strcspn(given->value, "=/");
+        out->path = given->value;
+        if (given->value[name_size] == '=') {
+            name = (struct span){given->value, name_size};
+            out->path += name_size + 1;
+        }
     }
     if (!cluster_name_valid(name))
         return problem_set(problem, CLUSTER_NAME_RULE);
+    if (out->path && out->path[0] == '\0')
+        return problem_set(problem, "the path is empty");
     memcpy(out->name, name.data, name.size);
-    return !out->path || out->path[0] || problem_set(problem, "the path is empty");
-}
-
-static bool check_name(const struct arguments *arguments, size_t index, struct problem *problem)
-{
-    struct named_source source;
-    struct named_source earlier;
-    if (!named_source_read(&arguments->given[index], &source, problem))
-        return false;
-    for (size_t i = 0; i < index; i++)
-        if (names_cluster(&arguments->given[i]) &&
-            named_source_read(&arguments->given[i], &earlier, problem) &&
-            strcmp(earlier.name, source.name) == 0)
-            return problem_set(problem, "two flags name the cluster \"%s\"; give each its own NAME",
-                               source.name);
     return true;
 }
 
-static bool check_preset(const struct arguments *arguments, const char *name, struct problem *problem)
+/* Checks the argument at this index, and that no earlier one names the same cluster. */
+static bool check_named_source(const struct arguments *arguments, size_t index, struct problem *problem)
 {
-    size_t cursor = 0;
-    for (const char *earlier; (earlier = argument_next(arguments, FLAG_DISCOVER, &cursor)) != name;)
-        if (strcmp(earlier, name) == 0)
+    struct named_source source;
+    if (!named_source_read(&arguments->given[index], &source, problem))
+        return false;
+    for (size_t i = 0; i < index; i++) {
+        if (!flag_names_cluster(arguments->given[i].flag))
+            continue;
+        struct named_source earlier;
+        if (!named_source_read(&arguments->given[i], &earlier, problem))
+            return false;
+        if (strcmp(earlier.name, source.name) == 0)
+            return problem_set(problem, "two flags name the cluster \"%s\"; give each its own NAME",
+                               source.name);
+    }
+    return true;
+}
+
+/* Checks the --discover at this index, and that no earlier one has the same preset. */
+static bool check_preset(const struct arguments *arguments, size_t index, struct problem *problem)
+{
+    const char *name = arguments->given[index].value;
+    for (size_t i = 0; i < index; i++) {
+        const struct argument *earlier = &arguments->given[i];
+        if (earlier->flag == FLAG_DISCOVER && strcmp(earlier->value, name) == 0)
             return problem_set(problem, "one preset is given twice");
-    return preset_named(name) || problem_set(problem, "expected cluster-api, kamaji or secrets");
+    }
+    if (!preset_named(name))
+        return problem_set(problem, "expected cluster-api, kamaji or secrets");
+    return true;
 }
 
-static bool read_duration(struct span text, int64_t least, int64_t most, int64_t *out,
-                          struct problem *problem)
+static bool read_duration_flag(struct span text, int64_t least, int64_t most, int64_t *out,
+                               struct problem *problem)
 {
-    return (duration_parse(text, out) && *out >= least && *out <= most) ||
-           problem_set(problem, "expected a duration from %s to %s, such as 30s", duration_format(least).text,
-                       duration_format(most).text);
+    bool parsed = duration_parse(text, out);
+    if (!parsed || *out < least || *out > most)
+        return problem_set(problem, "expected a duration from %s to %s, such as 30s",
+                           duration_format(least).text, duration_format(most).text);
+    return true;
 }
 
-static bool read_threads(struct span text, unsigned *out, struct problem *problem)
+static bool read_thread_count(struct span text, unsigned *out, struct problem *problem)
 {
     uint64_t count;
-    if (!span_to_number(text, MOST_THREADS, &count) || count == 0)
+    bool parsed = span_to_number(text, MOST_THREADS, &count);
+    if (!parsed || count == 0)
         return problem_set(problem, "expected a number from 1 to %d", MOST_THREADS);
     *out = (unsigned)count;
     return true;
 }
 
-static bool read_value(const struct arguments *arguments, size_t index, struct serve_options *out,
-                       struct problem *problem)
+static bool read_serve_argument(const struct arguments *arguments, size_t index, struct serve_options *out,
+                                struct problem *problem)
 {
     const struct argument *given = &arguments->given[index];
     struct span value = span_of(given->value);
-    if (names_cluster(given))
-        return check_name(arguments, index, problem);
-    if (given->flag > FLAG_DISCOVER && given->flag <= FLAG_DISCOVER_KEY &&
-        !argument(arguments, FLAG_DISCOVER))
+    if (flag_names_cluster(given->flag))
+        return check_named_source(arguments, index, problem);
+    if (flag_needs_discover(given->flag) && !argument(arguments, FLAG_DISCOVER))
         return problem_set(problem, "it needs --discover");
     switch (given->flag) {
     case FLAG_LISTEN:
@@ -155,41 +183,52 @@ static bool read_value(const struct arguments *arguments, size_t index, struct s
     case FLAG_METRICS_LISTEN:
         return address_parse(given->value, &out->metrics_listen, problem);
     case FLAG_DISCOVER:
-        return check_preset(arguments, given->value, problem);
+        return check_preset(arguments, index, problem);
     case FLAG_DISCOVER_NAMESPACE:
-        return dns_label_valid(value) || problem_set(problem, "not the name of a namespace");
+        if (!dns_label_valid(value))
+            return problem_set(problem, "not the name of a namespace");
+        return true;
     case FLAG_DISCOVER_SELECTOR:
         return selector_check(value, problem);
     case FLAG_MAX_STALENESS:
-        return read_duration(value, 2 * SECOND, 24 * HOUR, &out->max_staleness, problem);
+        return read_duration_flag(value, 2 * SECOND, 24 * HOUR, &out->max_staleness, problem);
     case FLAG_SHUTDOWN_DELAY:
-        return read_duration(value, 0, HOUR, &out->shutdown_delay, problem);
+        return read_duration_flag(value, 0, HOUR, &out->shutdown_delay, problem);
     case FLAG_THREADS:
-        return read_threads(value, &out->threads, problem);
+        return read_thread_count(value, &out->threads, problem);
     default:
-        return value.size > 0 || !serve_flags[given->flag].value ||
-               problem_set(problem, "the value is empty");
+        if (serve_flags[given->flag].value && value.size == 0)
+            return problem_set(problem, "the value is empty");
+        return true;
     }
 }
 
-static bool check_together(const struct arguments *arguments, const struct serve_options *options,
-                           struct problem *problem)
+static bool check_tls_flags(const struct arguments *arguments, const struct serve_options *options,
+                            struct problem *problem)
 {
-    bool has_source = false;
-    for (size_t flag = FLAG_TOKENS; flag <= FLAG_DISCOVER; flag++)
-        has_source = has_source || argument(arguments, flag);
-    for (size_t flag = FLAG_TLS_KEY; flag <= FLAG_CLIENT_CA; flag++)
-        if (options->has_tls != (argument(arguments, flag) != NULL))
-            return problem_set(
-                problem, "give all of --tls-cert-file, --tls-private-key-file and --client-ca-file, or none");
-    if (!options->has_tls && !address_is_loopback(&options->listen))
+    bool has_certificate = argument(arguments, FLAG_TLS_CERT) != NULL;
+    bool has_key = argument(arguments, FLAG_TLS_KEY) != NULL;
+    bool has_client_ca = argument(arguments, FLAG_CLIENT_CA) != NULL;
+    if (has_certificate && has_key && has_client_ca)
+        return true;
+    if (has_certificate || has_key || has_client_ca)
+        return problem_set(
+            problem, "give all of --tls-cert-file, --tls-private-key-file and --client-ca-file, or none");
+    if (!address_is_loopback(&options->listen))
         return problem_set(problem,
                            "--listen beyond loopback needs mutual TLS: give --tls-cert-file, "
                            "--tls-private-key-file and --client-ca-file, which `bootgate init` makes");
-    if (!options->has_tls && argument(arguments, FLAG_DENY_CALLERS))
+    if (argument(arguments, FLAG_DENY_CALLERS))
         return problem_set(problem, "--deny-callers needs mutual TLS");
-    return has_source ||
-           problem_set(problem,
+    return true;
+}
+
+static bool check_has_source(const struct arguments *arguments, struct problem *problem)
+{
+    for (size_t i = 0; i < arguments->given_count; i++)
+        if (flag_is_source(arguments->given[i].flag))
+            return true;
+    return problem_set(problem,
                        "give a source: --tokens, --kubeconfig, --in-cluster, --kubeconfig-dir or --discover");
 }
 
@@ -203,7 +242,9 @@ bool serve_options_read(const struct arguments *arguments, struct serve_options 
     if (!address_parse("127.0.0.1:8080", &out->listen, problem))
         return false;
     for (size_t i = 0; i < arguments->given_count; i++)
-        if (!read_value(arguments, i, out, problem))
+        if (!read_serve_argument(arguments, i, out, problem))
             return argument_blame(arguments, arguments->given[i].flag, problem);
-    return check_together(arguments, out, problem);
+    if (!check_tls_flags(arguments, out, problem))
+        return false;
+    return check_has_source(arguments, problem);
 }

@@ -44,7 +44,7 @@ struct serve_options {
 MUST_CHECK bool serve_options_read(const struct arguments *arguments, struct serve_options *out,
                                    struct problem *problem);
 
-/* What --tokens, --kubeconfig and --in-cluster give. */
+/* The value of --tokens, --kubeconfig or --in-cluster. The path is borrowed from the argument. */
 struct named_source {
     char name[CLUSTER_NAME_LONGEST + 1];
     const char *path; /* NULL for --in-cluster */

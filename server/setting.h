@@ -8,19 +8,20 @@
 #include <stdatomic.h>
 
 struct setting_type {
-    const char *kind;
-    /* texts has one span for each path. NULL with a problem. */
+    const char *kind; /* its name in logs and metrics */
+    /* texts has one span for each path. On failure this returns NULL and sets the problem. */
     void *(*parse)(const struct span *texts, struct problem *problem);
     void (*free)(void *value);
 };
 
+/* One parsed value, with a reference count. */
 struct version {
     atomic_uint holders;
     const struct setting_type *type;
     void *value;
 };
 
-/* Zeroed is a setting that was not given. */
+/* A setting whose flag was not given stays zeroed. */
 struct setting {
     const struct setting_type *type;
     const char *paths[2];
@@ -30,14 +31,16 @@ struct setting {
     atomic_uint generation; /* counts changes, so that a reader can see one without the lock */
 };
 
-/* Loads before it returns. second_path may be NULL. */
+/* Loads the first value before it returns. second_path may be NULL, and both paths must outlive the
+ * setting. Call this on the event loop's thread. */
 MUST_CHECK bool setting_follow(struct setting *setting, const struct setting_type *type, const char *path,
                                const char *second_path, struct followers *followers, struct problem *problem);
 
-/* After its followers have stopped, and the loop has run to its end. */
+/* Call this after the followers have stopped and the event loop has run to its end. */
 void setting_destroy(struct setting *setting);
 
-/* NULL where the setting was not given. Both of the others take NULL. */
+/* Returns the current version for the caller to release, or NULL if the setting was not given.
+ * version_value and version_release accept NULL. */
 MUST_CHECK struct version *setting_hold(struct setting *setting);
 void *version_value(const struct version *version);
 void version_release(struct version *version);

@@ -1,28 +1,22 @@
-/* An API server sends the same bytes around every token. Once those have been parsed, a body that repeats
- * them needs no parser: what lies between is the token. Anything else goes to jansson whole. */
+/* A shortcut for decoding TokenReviews. An API server sends the same bytes, the envelope, around every token.
+ * Once an envelope has been parsed, a body that repeats it needs no parser: what lies inside is the token.
+ * Every other body goes to review_decode.
+ *
+ * This saves about 2.4 of the 2.5 microseconds that a decode takes. tests/server/api/envelope_test.c and
+ * tests/fuzz/review.c check that the result is always that of review_decode. */
 #pragma once
 
-#include "auth/base/span.h"
+#include "server/api/token_review.h"
 
-/* Zeroed matches nothing. Keep one for each connection, and wipe it with that. */
+/* Keep one for each connection, and wipe it when that closes. A zeroed envelope matches no body. */
 struct envelope {
     const char *api_version; /* static */
     size_t before_size;
     size_t after_size;
-    char bytes[480]; /* those before the token, then those after */
+    char bytes[480]; /* the bytes before the token, then those after it */
 };
 
-/* A body in three parts, where the middle is a JSON string's whole value and needs no unescaping. */
-struct cut {
-    struct span before;
-    struct span token;
-    struct span after;
-};
-
-/* Cuts at the first "token":"...", which need not be spec.token. False where there is none, or the rest is
- * too long for an envelope. */
-MUST_CHECK bool envelope_cut(struct span body, struct cut *out);
-
-/* Call only for a cut whose middle has been shown to be spec.token. */
-void envelope_keep(struct envelope *envelope, const struct cut *cut, const char *api_version);
-MUST_CHECK bool envelope_matches(const struct envelope *envelope, const struct cut *cut);
+/* Gives the same result as review_decode, and remembers the body's envelope for the next call. The token may
+ * point into the body. Only one thread at a time may use an envelope. */
+MUST_CHECK bool review_decode_next(struct review *review, struct span body, struct envelope *envelope,
+                                   struct problem *problem);

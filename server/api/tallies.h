@@ -1,4 +1,4 @@
-/* The counts that belong to no cluster. Any thread may add to them. Zeroed is ready. */
+/* The metrics that belong to no cluster. They start zeroed, and any thread may add to them. */
 #pragma once
 
 #include "auth/reason.h"
@@ -10,11 +10,11 @@ enum {
     LATENCY_BUCKETS = 10,
     RELOAD_KINDS = 6,
 };
-extern const int64_t latency_bounds[LATENCY_BUCKETS];
+extern const int64_t latency_bounds[LATENCY_BUCKETS]; /* in microseconds */
 extern const char *const reload_kinds[RELOAD_KINDS];
 
 struct tallies {
-    _Atomic uint64_t latencies[LATENCY_BUCKETS + 1]; /* each bucket alone; the last has no bound */
+    _Atomic uint64_t latencies[LATENCY_BUCKETS + 1]; /* not cumulative; the last has no bound */
     _Atomic uint64_t latency_sum;
     _Atomic uint64_t unknown_cluster_reviews[REASON_COUNT];
     _Atomic uint64_t reload_failures[RELOAD_KINDS];

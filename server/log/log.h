@@ -1,5 +1,5 @@
 /* The server's two logs, as JSON lines: decisions on standard output, all else on standard error.
- * Any thread may call these between log_start and log_stop, and none of them waits. */
+ * Any thread may call these between log_start and log_stop, and none of them waits for the output. */
 #pragma once
 
 #include "auth/base/instant.h"
@@ -10,9 +10,11 @@
 #include <stdatomic.h>
 
 MUST_CHECK bool log_start(struct problem *problem);
-void log_stop(void); /* flushes, for 2 s at most */
 
-/* This process's name among its replicas: the host's, which in a pod is the pod's. */
+/* Writes out the queued lines, waiting 2 seconds at most. */
+void log_stop(void);
+
+/* Returns this replica's name. It is the host name, which in a pod is the pod's name. */
 const char *log_replica(void);
 
 enum log_level {
@@ -26,18 +28,18 @@ struct log_field {
     const char *value;
 };
 
-/* The message is made printable here. Values already are. */
+/* This makes the message printable. The caller must have made the values printable. */
 void log_event(enum log_level level, const char *event, const char *message, const struct log_field *fields,
                size_t count);
 
-/* For events that a caller can cause at will. Zeroed is ready. */
+/* Limits events that a client can cause at will to ten a second. It starts zeroed. */
 struct log_throttle {
     _Atomic int64_t second;
     atomic_uint count;
 };
 bool log_throttle_allows(struct log_throttle *throttle);
 
-/* Every string is a checked name or an address, so none needs escaping. */
+/* One line of the audit log. The strings are printable, and are borrowed only for the call. */
 struct decision {
     struct instant time;
     const char *cluster;
@@ -49,6 +51,7 @@ struct decision {
 };
 void log_decision(const struct decision *decision);
 
+/* How many lines were lost, for lack of memory or because the output was too slow or failed. */
 struct log_drops {
     uint64_t decisions;
     uint64_t events;

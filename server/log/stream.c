@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #define CAPACITY (4 * MIB)
-enum {
-    GATHER_MICROS = 5000 /* between writes, so that a busy server wakes this thread once for many lines */
-};
+
+/* The writer sleeps this long between batches, so that a busy server wakes it once for many lines. */
+#define GATHER_MICROS 5000
 
 static uint64_t count_lines(struct span text)
 {
@@ -20,14 +20,19 @@ static uint64_t count_lines(struct span text)
     return count;
 }
 
-/* Whole lines, within what a pipe takes at once, so that two streams on one pipe never mix. */
+/* A write of at most PIPE_BUF bytes to a pipe is atomic. Writing whole lines within that size keeps the two
+ * logs from mixing when they share a pipe. */
 static size_t next_write_size(struct span text)
 {
-    const char *last = text.size > PIPE_BUF ? memrchr(text.data, '\n', PIPE_BUF) : NULL;
-    return last ? (size_t)(last - text.data) + 1 : text.size;
+    if (text.size <= PIPE_BUF)
+        return text.size;
+    const char *last_newline = memrchr(text.data, '\n', PIPE_BUF);
+    if (!last_newline)
+        return text.size;
+    return (size_t)(last_newline - text.data) + 1;
 }
 
-static void write_out(struct stream *stream, struct span text)
+static void stream_write_batch(struct stream *stream, struct span text)
 {
     while (text.size > 0) {
         ssize_t written = write(stream->descriptor, text.data, next_write_size(text));
@@ -42,8 +47,8 @@ static void write_out(struct stream *stream, struct span text)
     }
 }
 
-/* Waits for lines. Empty once the stream has stopped and all are written. */
-static struct span take_lines(struct stream *stream)
+/* Waits for lines and swaps the buffers. The result is empty once the stream has stopped and drained. */
+static struct span stream_take_batch(struct stream *stream)
 {
     pthread_mutex_lock(&stream->lock);
     while (stream->running && stream->filled == 0)
@@ -57,18 +62,23 @@ static struct span take_lines(struct stream *stream)
     return lines;
 }
 
-static void *run(void *stream)
+static void *stream_thread_main(void *stream)
 {
-    for (struct span lines; (lines = take_lines(stream)).size > 0; (void)usleep(GATHER_MICROS))
-        write_out(stream, lines);
-    return NULL;
+    for (;;) {
+        struct span lines = stream_take_batch(stream);
+        if (lines.size == 0)
+            return NULL;
+        stream_write_batch(stream, lines);
+        (void)usleep(GATHER_MICROS);
+    }
 }
 
-static void free_buffers(struct stream *stream)
+static void stream_free_buffers(struct stream *stream)
 {
     free(stream->filling);
     free(stream->writing);
-    stream->filling = stream->writing = NULL;
+    stream->filling = NULL;
+    stream->writing = NULL;
 }
 
 bool stream_start(struct stream *stream, int descriptor)
@@ -80,10 +90,14 @@ bool stream_start(struct stream *stream, int descriptor)
                               .filling = malloc(CAPACITY),
                               .writing = malloc(CAPACITY),
                               .running = true};
-    if (stream->filling && stream->writing && pthread_create(&stream->thread, NULL, run, stream) == 0)
-        return true;
+    if (!stream->filling || !stream->writing)
+        goto fail;
+    if (pthread_create(&stream->thread, NULL, stream_thread_main, stream) != 0)
+        goto fail;
+    return true;
+fail:
     stream->running = false;
-    free_buffers(stream);
+    stream_free_buffers(stream);
     return false;
 }
 
@@ -109,6 +123,8 @@ void stream_stop(struct stream *stream, const struct timespec *deadline)
     stream->running = false;
     pthread_cond_signal(&stream->wake);
     pthread_mutex_unlock(&stream->lock);
-    if (was_running && pthread_timedjoin_np(stream->thread, NULL, deadline) == 0)
-        free_buffers(stream);
+    if (!was_running)
+        return;
+    if (pthread_timedjoin_np(stream->thread, NULL, deadline) == 0)
+        stream_free_buffers(stream);
 }

@@ -1,5 +1,5 @@
-/* Lines on their way to a descriptor. A thread of its own does the writing, so no caller ever waits for the
- * sink. */
+/* A bounded queue of lines for a file descriptor. A thread of its own writes them, so that a slow reader
+ * never delays a caller. */
 #pragma once
 
 #include "auth/base/span.h"
@@ -12,7 +12,7 @@
 struct stream {
     int descriptor;
     pthread_t thread;
-    pthread_mutex_t lock;
+    pthread_mutex_t lock; /* guards filling, filled and running */
     pthread_cond_t wake;
     char *filling; /* callers append here while the thread writes the other */
     char *writing;
@@ -23,7 +23,7 @@ struct stream {
 
 MUST_CHECK bool stream_start(struct stream *stream, int descriptor);
 
-/* Any thread. The line ends with a newline. It is taken whole, or dropped and counted. */
+/* Any thread may call this. The line ends with a newline. It is copied whole, or dropped and counted. */
 void stream_write(struct stream *stream, struct span line);
 
 /* Flushes until the deadline, on the wall clock. A thread that is stuck then is left to end with the process,

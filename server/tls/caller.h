@@ -1,5 +1,5 @@
-/* Who is on a connection. It is judged again whenever the answer could have changed, so a certificate that
- * expires, loses its CA or is denied stops working on open connections too. */
+/* The client of a connection. It is verified again whenever the answer could have changed, so a certificate
+ * that expires, loses its CA or is denied stops working on open connections too. */
 #pragma once
 
 #include "server/setting.h"
@@ -7,7 +7,7 @@
 
 #include <gnutls/gnutls.h>
 
-/* Zeroed where the server has no TLS. */
+/* This stays zeroed if the server has no TLS. */
 struct tls {
     struct setting serving_pair;
     struct setting client_ca;
@@ -15,10 +15,10 @@ struct tls {
 };
 
 struct caller {
-    struct identity identity; /* ROLE_NONE where refused */
-    const char *refusal;      /* static */
-    unsigned generation;      /* of the settings that judged it */
+    struct identity identity; /* ROLE_NONE if the caller is refused */
+    const char *refusal;      /* static text, or NULL if the caller is accepted */
+    unsigned generation;      /* of the settings that it was verified against */
 };
 
-/* Call before each request, once the handshake is over. *caller starts zeroed. */
+/* Call this on the connection's thread before each request, after the handshake. *caller starts zeroed. */
 void caller_refresh(struct caller *caller, struct tls *tls, gnutls_session_t session, struct instant now);

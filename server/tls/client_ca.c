@@ -1,10 +1,12 @@
 #include "server/tls/client_ca.h"
 
 #include "cache/files/pem.h"
-#include "server/tls/datum.h"
 
 #include <gnutls/x509.h>
 #include <stdlib.h>
+
+#define NEEDS_ONE_URI \
+    "the client certificate needs one URI SAN, " IDENTITY_CLUSTERS "NAME or " IDENTITY_OPERATOR
 
 enum {
     LONGEST_CHAIN = 8
@@ -15,41 +17,54 @@ struct client_ca {
     struct instant expires;
 };
 
-static void free_ca(void *value)
+static void client_ca_free(void *value)
 {
     struct client_ca *ca = value;
-    if (ca && ca->authorities)
+    if (ca->authorities)
         gnutls_x509_trust_list_deinit(ca->authorities, 1);
     free(ca);
 }
 
-static void *parse_ca(const struct span *texts, struct problem *problem)
+static void *client_ca_parse(const struct span *texts, struct problem *problem)
 {
     struct expiry expiry;
     if (!pem_check_certificates(texts[0], &expiry, problem))
         return NULL;
-    gnutls_datum_t pem = datum_of(texts[0]);
     struct client_ca *ca = calloc(1, sizeof *ca);
-    int error = ca ? gnutls_x509_trust_list_init(&ca->authorities, 0) : GNUTLS_E_MEMORY_ERROR;
-    if (error >= 0)
-        error = gnutls_x509_trust_list_add_trust_mem(ca->authorities, &pem, NULL, GNUTLS_X509_FMT_PEM, 0, 0);
-    if (error < 0) {
-        problem_set(problem, "%s", gnutls_strerror(error));
-        free_ca(ca);
+    if (!ca) {
+        problem_no_memory(problem);
         return NULL;
     }
     ca->expires = expiry.latest;
+
+    const gnutls_datum_t pem = {(unsigned char *)texts[0].data, (unsigned)texts[0].size};
+    int error = gnutls_x509_trust_list_init(&ca->authorities, 0);
+    if (error < 0)
+        goto fail;
+    error = gnutls_x509_trust_list_add_trust_mem(ca->authorities, &pem, NULL, GNUTLS_X509_FMT_PEM, 0, 0);
+    if (error < 0)
+        goto fail;
     return ca;
+fail:
+    problem_set(problem, "%s", gnutls_strerror(error));
+    client_ca_free(ca);
+    return NULL;
 }
 
-const struct setting_type client_ca_type = {"client-ca", parse_ca, free_ca};
+const struct setting_type client_ca_type = {
+    .kind = "client-ca",
+    .parse = client_ca_parse,
+    .free = client_ca_free,
+};
 
 struct instant client_ca_expires(const struct client_ca *ca)
 {
     return ca->expires;
 }
 
-static const char *check_chain(const struct client_ca *ca, gnutls_x509_crt_t *chain, unsigned length)
+/* Returns NULL if the chain is valid now for a TLS client, or else the reason why it is not. */
+static const char *client_ca_check_chain(const struct client_ca *ca, gnutls_x509_crt_t *chain,
+                                         unsigned length)
 {
     gnutls_typed_vdata_st purpose = {GNUTLS_DT_KEY_PURPOSE_OID, (unsigned char *)GNUTLS_KP_TLS_WWW_CLIENT, 0};
     unsigned status = GNUTLS_CERT_INVALID;
@@ -68,24 +83,6 @@ static const char *check_chain(const struct client_ca *ca, gnutls_x509_crt_t *ch
     return "the client certificate is not valid under --client-ca-file";
 }
 
-/* Two identities would be ambiguous, so they give none. */
-static const char *read_identity(gnutls_x509_crt_t leaf, struct identity *out)
-{
-    unsigned found = 0;
-    int type = 0;
-    for (unsigned i = 0; type >= 0; i++) {
-        char name[2 * KIB];
-        size_t size = sizeof name;
-        type = gnutls_x509_crt_get_subject_alt_name(leaf, i, name, &size, NULL);
-        struct span rest = {name, size};
-        if (type == GNUTLS_SAN_URI && span_take_prefix(&rest, IDENTITY_SCHEME) && ++found == 1)
-            *out = identity_parse((struct span){name, size});
-    }
-    if (type == GNUTLS_E_REQUESTED_DATA_NOT_AVAILABLE && found == 1 && out->role != ROLE_NONE)
-        return NULL;
-    return "the client certificate needs one URI SAN, " IDENTITY_CLUSTERS "NAME or " IDENTITY_OPERATOR;
-}
-
 static void lower_to_expiry(struct instant *until, gnutls_x509_crt_t certificate)
 {
     int64_t expires = gnutls_x509_crt_get_expiration_time(certificate) * SECOND;
@@ -93,6 +90,7 @@ static void lower_to_expiry(struct instant *until, gnutls_x509_crt_t certificate
         until->micros = expires;
 }
 
+/* A chain is valid until the first of its certificates, or of their trusted issuers, expires. */
 static struct instant chain_expiry(const struct client_ca *ca, gnutls_x509_crt_t *chain, unsigned length)
 {
     struct instant until = {INT64_MAX};
@@ -105,26 +103,37 @@ static struct instant chain_expiry(const struct client_ca *ca, gnutls_x509_crt_t
     return until;
 }
 
+static const char *client_ca_verify_parsed(const struct client_ca *ca, gnutls_x509_crt_t *chain,
+                                           unsigned length, struct identity *out)
+{
+    const char *refusal = client_ca_check_chain(ca, chain, length);
+    if (refusal)
+        return refusal;
+    struct identity_claim claim;
+    if (!identity_from_certificate(chain[0], &claim))
+        return NEEDS_ONE_URI;
+    if (claim.identity.role == ROLE_NONE)
+        return NEEDS_ONE_URI;
+    *out = claim.identity;
+    out->expires = chain_expiry(ca, chain, length);
+    return NULL;
+}
+
 const char *client_ca_verify(const struct client_ca *ca, const gnutls_datum_t *chain, unsigned length,
                              struct identity *out)
 {
     if (length > LONGEST_CHAIN)
         return "the client certificate's chain is longer than 8";
     gnutls_x509_crt_t parsed[LONGEST_CHAIN] = {0};
-    const char *refusal = NULL;
-    for (unsigned i = 0; i < length && !refusal; i++)
-        if (gnutls_x509_crt_init(&parsed[i]) < 0 ||
-            gnutls_x509_crt_import(parsed[i], &chain[i], GNUTLS_X509_FMT_DER) < 0)
-            refusal = "the client certificate can't be read";
-    struct identity identity = {0};
-    if (!refusal)
-        refusal = check_chain(ca, parsed, length);
-    if (!refusal)
-        refusal = read_identity(parsed[0], &identity);
-    if (!refusal) {
-        identity.expires = chain_expiry(ca, parsed, length);
-        *out = identity;
+    const char *refusal = "the client certificate can't be read";
+    for (unsigned i = 0; i < length; i++) {
+        if (gnutls_x509_crt_init(&parsed[i]) < 0)
+            goto out;
+        if (gnutls_x509_crt_import(parsed[i], &chain[i], GNUTLS_X509_FMT_DER) < 0)
+            goto out;
     }
+    refusal = client_ca_verify_parsed(ca, parsed, length, out);
+out:
     for (unsigned i = 0; i < length; i++)
         gnutls_x509_crt_deinit(parsed[i]);
     return refusal;

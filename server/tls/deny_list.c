@@ -30,14 +30,24 @@ static bool parse_fingerprint(struct span text, struct fingerprint *out)
     if (text.size >= sizeof hex)
         return false;
     memcpy(hex, text.data, text.size);
-    return OPENSSL_hexstr2buf_ex(out->bytes, sizeof out->bytes, &size, hex, ':') == 1 &&
-           size == sizeof out->bytes;
+    if (OPENSSL_hexstr2buf_ex(out->bytes, sizeof out->bytes, &size, hex, ':') != 1)
+        return false;
+    return size == sizeof out->bytes;
 }
 
-static void *parse_list(const struct span *texts, struct problem *problem)
+static struct span line_without_comment(struct span line)
+{
+    const char *hash = memchr(line.data, '#', line.size);
+    if (hash)
+        line.size = (size_t)(hash - line.data);
+    return span_trim(line);
+}
+
+static void *deny_list_parse(const struct span *texts, struct problem *problem)
 {
     struct span text = texts[0];
     span_take_prefix(&text, BYTE_ORDER_MARK);
+    /* Each fingerprint takes at least two hex digits a byte. One more slot is for a line that fails. */
     size_t most = text.size / (2 * sizeof(struct fingerprint)) + 1;
     struct deny_list *list = calloc(1, sizeof *list + most * sizeof(struct fingerprint));
     if (!list) {
@@ -47,96 +57,158 @@ static void *parse_list(const struct span *texts, struct problem *problem)
     struct splitter lines = span_split(text, '\n');
     struct span line;
     for (unsigned number = 1; splitter_next(&lines, &line); number++) {
-        struct splitter comment = span_split(line, '#');
-        if (!splitter_next(&comment, &line) || span_trim(line).size == 0)
+        struct span entry = line_without_comment(line);
+        if (entry.size == 0)
             continue;
-        if (!parse_fingerprint(span_trim(line), &list->sorted[list->count++])) {
+        if (!parse_fingerprint(entry, &list->sorted[list->count])) {
             problem_at(problem, number,
                        "expected a SHA-256 fingerprint: 64 hex digits, with or without colons");
             free(list);
             return NULL;
         }
+        list->count++;
     }
     qsort(list->sorted, list->count, sizeof *list->sorted, compare_fingerprints);
     return list;
 }
 
-const struct setting_type deny_list_type = {"deny-callers", parse_list, free};
+const struct setting_type deny_list_type = {
+    .kind = "deny-callers",
+    .parse = deny_list_parse,
+    .free = free,
+};
 
-static bool names_encoding(const struct deny_list *list, const unsigned char *der, size_t size)
+/* Each lookup below returns true on an error, so that doubt refuses the caller. */
+
+static bool der_is_listed(const struct deny_list *list, struct span der)
 {
     struct fingerprint fingerprint;
-    return !fingerprint_of((struct span){(const char *)der, size}, &fingerprint) ||
-           bsearch(&fingerprint, list->sorted, list->count, sizeof fingerprint, compare_fingerprints);
+    if (!fingerprint_of(der, &fingerprint))
+        return true;
+    return bsearch(&fingerprint, list->sorted, list->count, sizeof fingerprint, compare_fingerprints) != NULL;
 }
 
-static bool names_certificate(const struct deny_list *list, const X509 *certificate)
+static bool certificate_is_listed(const struct deny_list *list, const X509 *certificate)
 {
     unsigned char *der = NULL;
     int size = i2d_X509(certificate, &der);
-    bool named = size <= 0 || names_encoding(list, der, (size_t)size);
+    if (size <= 0)
+        return true;
+    bool listed = der_is_listed(list, (struct span){(const char *)der, (size_t)size});
     OPENSSL_free(der);
-    return named;
+    return listed;
 }
 
-/* With the signature (r, s) where curve is NID_undef, else (r, n - s) for that curve's order n. */
-static bool names_with_signature(const struct deny_list *list, X509 *certificate, ASN1_BIT_STRING *bits,
-                                 const ECDSA_SIG *signature, int curve)
+/* Replaces the certificate's signature, and looks the result up. */
+static bool is_listed_with_signature(const struct deny_list *list, X509 *certificate,
+                                     const ECDSA_SIG *signature)
 {
-    EC_GROUP *group = curve != NID_undef ? EC_GROUP_new_by_curve_name(curve) : NULL;
-    BIGNUM *r = BN_dup(ECDSA_SIG_get0_r(signature));
-    BIGNUM *s = BN_dup(ECDSA_SIG_get0_s(signature));
-    ECDSA_SIG *twin = ECDSA_SIG_new();
     unsigned char *der = NULL;
-    bool named = true;
-    if (r && s && twin && (curve == NID_undef || (group && BN_sub(s, EC_GROUP_get0_order(group), s)))) {
-        BN_set_negative(s, 0); /* on too small a curve; this twin is then merely invalid */
-        (void)ECDSA_SIG_set0(twin, r, s);
-        r = s = NULL;
-        int size = i2d_ECDSA_SIG(twin, &der);
-        named = size <= 0 || !ASN1_BIT_STRING_set(bits, der, size) || names_certificate(list, certificate);
-    }
+    int size = i2d_ECDSA_SIG(signature, &der);
+    if (size <= 0)
+        return true;
+    /* OpenSSL has no setter for a certificate's signature. The certificate is our own copy. */
+    const ASN1_BIT_STRING *bits;
+    X509_get0_signature(&bits, NULL, certificate);
+    int replaced = ASN1_BIT_STRING_set((ASN1_BIT_STRING *)bits, der, size);
     OPENSSL_free(der);
-    ECDSA_SIG_free(twin);
+    if (!replaced)
+        return true;
+    return certificate_is_listed(list, certificate);
+}
+
+/* If (r, s) is a valid ECDSA signature, so is (r, n - s), where n is the order of the curve. Returns that
+ * second signature for the caller to free, or NULL on an error. */
+static ECDSA_SIG *ecdsa_negate_s(const ECDSA_SIG *signature, int curve)
+{
+    EC_GROUP *group = EC_GROUP_new_by_curve_name(curve);
+    BIGNUM *r = BN_dup(ECDSA_SIG_get0_r(signature));
+    BIGNUM *s = BN_new();
+    ECDSA_SIG *negated = NULL;
+    if (!group || !r || !s)
+        goto out;
+    if (!BN_sub(s, EC_GROUP_get0_order(group), ECDSA_SIG_get0_s(signature)))
+        goto out;
+    /* On a curve smaller than the signer's, n - s is negative and can't be encoded. Dropping the sign gives
+     * a signature that is merely invalid. */
+    BN_set_negative(s, 0);
+    negated = ECDSA_SIG_new();
+    if (!negated)
+        goto out;
+    (void)ECDSA_SIG_set0(negated, r, s); /* This takes ownership, and fails only on NULL. */
+    r = NULL;
+    s = NULL;
+out:
     BN_free(r);
     BN_free(s);
     EC_GROUP_free(group);
-    return named;
+    return negated;
 }
 
-/* A fingerprint covers bytes that the CA did not sign. The holder can encode those loosely, or swap an ECDSA
- * signature for its equally valid twin, so each form in which it could have been issued is looked up. */
-static bool names_any_form(const struct deny_list *list, X509 *certificate)
+static bool is_listed_with_either_s(const struct deny_list *list, X509 *certificate,
+                                    const ECDSA_SIG *signature)
 {
-    static const int curves[] = {NID_undef, NID_X9_62_prime256v1, NID_secp384r1, NID_secp521r1};
+    /* The signature itself may have been encoded loosely, so look it up in strict DER too. */
+    if (is_listed_with_signature(list, certificate, signature))
+        return true;
+
+    /* A certificate does not say which curve its issuer used, so try each. */
+    static const int curves[] = {NID_X9_62_prime256v1, NID_secp384r1, NID_secp521r1};
+    for (size_t i = 0; i < COUNT_OF(curves); i++) {
+        ECDSA_SIG *negated = ecdsa_negate_s(signature, curves[i]);
+        if (!negated)
+            return true;
+        bool listed = is_listed_with_signature(list, certificate, negated);
+        ECDSA_SIG_free(negated);
+        if (listed)
+            return true;
+    }
+    return false;
+}
+
+/* A fingerprint covers bytes that the CA did not sign, and the holder can change those without making the
+ * certificate invalid. So this looks up each form in which the CA could have issued it. It changes the
+ * certificate as it goes. */
+static bool is_listed_in_any_form(const struct deny_list *list, X509 *certificate)
+{
+    /* Restore the unsigned copy of the algorithm from the signed one, and encode the whole in strict DER. */
     const ASN1_BIT_STRING *bits;
     const X509_ALGOR *algorithm;
     X509_get0_signature(&bits, &algorithm, certificate);
-    if (!X509_ALGOR_copy((X509_ALGOR *)algorithm, X509_get0_tbs_sigalg(certificate)) ||
-        names_certificate(list, certificate))
+    if (!X509_ALGOR_copy((X509_ALGOR *)algorithm, X509_get0_tbs_sigalg(certificate)))
         return true;
+    if (certificate_is_listed(list, certificate))
+        return true;
+
+    /* Only an ECDSA signature has other forms. */
     int key_type = NID_undef;
-    if (!OBJ_find_sigid_algs(X509_get_signature_nid(certificate), NULL, &key_type) || key_type != EVP_PKEY_EC)
+    if (!OBJ_find_sigid_algs(X509_get_signature_nid(certificate), NULL, &key_type))
         return false;
+    if (key_type != EVP_PKEY_EC)
+        return false;
+
     const unsigned char *der = ASN1_STRING_get0_data(bits);
     ECDSA_SIG *signature = d2i_ECDSA_SIG(NULL, &der, ASN1_STRING_length(bits));
-    bool named = signature == NULL;
-    for (size_t i = 0; i < COUNT_OF(curves) && !named; i++)
-        named = names_with_signature(list, certificate, (ASN1_BIT_STRING *)bits, signature, curves[i]);
+    if (!signature)
+        return true;
+    bool listed = is_listed_with_either_s(list, certificate, signature);
     ECDSA_SIG_free(signature);
-    return named;
+    return listed;
 }
 
 bool deny_list_names(const struct deny_list *list, struct span der)
 {
     if (!list || list->count == 0)
         return false;
-    const unsigned char *bytes = (const unsigned char *)der.data;
-    if (names_encoding(list, bytes, der.size))
+    if (der_is_listed(list, der))
         return true;
+
+    const unsigned char *bytes = (const unsigned char *)der.data;
     X509 *certificate = d2i_X509(NULL, &bytes, (long)der.size);
-    bool named = !certificate || names_any_form(list, certificate);
+    bool listed = true;
+    if (certificate)
+        listed = is_listed_in_any_form(list, certificate);
     X509_free(certificate);
     ERR_clear_error();
-    return named;
+    return listed;
 }

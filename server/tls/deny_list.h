@@ -6,5 +6,6 @@
 struct deny_list;
 extern const struct setting_type deny_list_type;
 
-/* Any thread. False only where the certificate is surely not listed. A NULL list names none. */
+/* Returns false only if the certificate is certainly not listed, so any error counts as listed. A NULL list
+ * names no certificate. Any thread may call this. */
 MUST_CHECK bool deny_list_names(const struct deny_list *list, struct span der);

@@ -1,15 +1,18 @@
-/* Who a client certificate says that its holder is: one URI among its subject's alternative names. */
+/* A client certificate names its holder with one URI among its subject alternative names (SANs).
+ * Any thread may call these. */
 #pragma once
 
 #include "auth/base/instant.h"
 #include "cache/store/cluster.h"
+
+#include <gnutls/x509.h>
 
 #define IDENTITY_SCHEME "bootgate://"
 #define IDENTITY_OPERATOR IDENTITY_SCHEME "operator"
 #define IDENTITY_CLUSTERS IDENTITY_SCHEME "clusters/"
 
 enum role {
-    ROLE_NONE, /* zero, so that a zeroed identity may do nothing */
+    ROLE_NONE, /* This is zero, so that a zeroed identity may do nothing. */
     ROLE_CLUSTER,
     ROLE_OPERATOR,
 };
@@ -20,8 +23,19 @@ struct identity {
     struct instant expires;
 };
 
-/* ROLE_NONE for a URI of any other form. */
+/* The role is ROLE_NONE unless the URI is the operator's or names a valid cluster. */
 struct identity identity_parse(struct span uri);
 
-/* Its cluster's name, or "" for another role. */
+/* What a certificate claims, whether or not anybody vouches for it. */
+struct identity_claim {
+    struct identity identity; /* ROLE_NONE unless there is exactly one bootgate URI, and it is valid */
+    unsigned uri_count;       /* how many bootgate URIs there are */
+    char last_uri[512];       /* printable, for messages only */
+};
+
+/* Returns false, with ROLE_NONE, if a SAN can't be read. It does not verify the certificate, and leaves
+ * identity.expires zero. */
+MUST_CHECK bool identity_from_certificate(gnutls_x509_crt_t certificate, struct identity_claim *out);
+
+/* Returns the cluster's name, borrowed from the identity, or "" for another role. */
 const char *identity_cluster(const struct identity *identity);

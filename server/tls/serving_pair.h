@@ -11,5 +11,5 @@ struct serving_pair {
     struct instant expires;
 };
 
-/* Its paths are the certificate's, then the key's. */
+/* The setting's first path is the certificate, and its second is the key. */
 extern const struct setting_type serving_pair_type;

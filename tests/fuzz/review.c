@@ -1,5 +1,5 @@
 /* A request body, through to its reply: only the one right token is granted, and every reply is JSON. */
-#include "server/api/token_review.h"
+#include "server/api/envelope.h"
 
 #include "fuzz.h"
 

@@ -1,8 +1,8 @@
 #include "server/cli/doctor/checks.h"
 
 #include "auth/base/printable.h"
+#include "cache/files/pem.h"
 #include "cache/store/cluster.h"
-#include "server/cli/certificate.h"
 #include "server/tls/identity.h"
 
 #include <openssl/rand.h>
@@ -20,16 +20,19 @@ static const struct connection_remedies remedies = {
     .expired = RENEW,
 };
 
-/* Takes "/clusters/NAME/authenticate" or "/authenticate" off the end of a URL. A proxy may add a prefix. */
-static bool take_cluster(struct span url, struct span *cluster)
+/* The URL must end with /clusters/NAME/authenticate or /authenticate. A proxy may add a prefix. */
+static bool cluster_of_review_url(struct span url, struct span *cluster)
 {
     if (!span_take_suffix(&url, "/authenticate"))
         return false;
-    const char *slash = memrchr(url.data, '/', url.size);
-    struct span before = {url.data, slash ? (size_t)(slash - url.data) : 0};
     *cluster = SPAN(DEFAULT_CLUSTER);
-    if (span_take_suffix(&before, "/clusters"))
-        *cluster = (struct span){slash + 1, (size_t)(url.data + url.size - slash - 1)};
+    const char *slash = memrchr(url.data, '/', url.size);
+    if (!slash)
+        return true;
+    struct span before_slash = {url.data, (size_t)(slash - url.data)};
+    if (!span_take_suffix(&before_slash, "/clusters"))
+        return true;
+    *cluster = (struct span){slash + 1, (size_t)(url.data + url.size - slash - 1)};
     return cluster_name_valid(*cluster);
 }
 
@@ -41,7 +44,7 @@ static bool check_path(struct report *report, const struct endpoint *endpoint, s
                        "over http:// an API server drops its certificate and sends tokens in clear");
         return false;
     }
-    if (!take_cluster(span_of(url), cluster)) {
+    if (!cluster_of_review_url(span_of(url), cluster)) {
         report_trouble(report, GRADE_FAIL, "path", "End the server's URL with /clusters/NAME/authenticate.",
                        "%s is not where reviews go", url);
         return false;
@@ -50,50 +53,57 @@ static bool check_path(struct report *report, const struct endpoint *endpoint, s
     return true;
 }
 
-struct identities {
-    char last[512];
-    unsigned count;
-};
-
-static bool note_identity(void *context, int type, struct span name, struct problem *problem)
+/* Reads the identity with the server's own code, so that doctor and the server can't disagree. */
+static bool read_identity_claim(const X509 *certificate, struct identity_claim *claim)
 {
-    (void)problem;
-    struct identities *identities = context;
-    struct span rest = name;
-    if (type == GEN_URI && span_take_prefix(&rest, IDENTITY_SCHEME)) {
-        printable_write(identities->last, sizeof identities->last, name, CONCEAL_TOKENS);
-        identities->count++;
-    }
-    return true;
+    bool ok = false;
+    gnutls_x509_crt_t parsed = NULL;
+    unsigned char *der = NULL;
+    int size = i2d_X509(certificate, &der);
+    if (size <= 0)
+        goto out;
+    if (gnutls_x509_crt_init(&parsed) < 0)
+        goto out;
+    if (gnutls_x509_crt_import(parsed, &(gnutls_datum_t){der, (unsigned)size}, GNUTLS_X509_FMT_DER) < 0)
+        goto out;
+    ok = identity_from_certificate(parsed, claim);
+out:
+    gnutls_x509_crt_deinit(parsed);
+    OPENSSL_free(der);
+    return ok;
 }
 
 static void check_identity(struct report *report, const struct endpoint *endpoint, struct span cluster)
 {
     struct problem problem;
-    struct identities found = {0};
     X509 *certificate = pem_read_leaf(buffer_span(&endpoint->certificate), &problem);
-    bool has_one = certificate && certificate_each_name(certificate, note_identity, &found, &problem) &&
-                   found.count == 1;
-    struct span name = span_of(found.last);
-    if (!certificate)
+    if (!certificate) {
         report_trouble(report, GRADE_FAIL, "identity", USE_INIT, "the kubeconfig has no client certificate");
-    else if (!has_one)
+        return;
+    }
+    struct identity_claim claim;
+    bool readable = read_identity_claim(certificate, &claim);
+    X509_free(certificate);
+
+    if (!readable)
+        report_trouble(report, GRADE_FAIL, "identity", USE_INIT,
+                       "the client certificate's names can't be read");
+    else if (claim.uri_count != 1)
         report_trouble(report, GRADE_FAIL, "identity", USE_INIT,
                        "the client certificate has %u " IDENTITY_SCHEME " URIs, and must have one",
-                       found.count);
-    else if (span_is(name, IDENTITY_OPERATOR))
+                       claim.uri_count);
+    else if (claim.identity.role == ROLE_OPERATOR)
         report_trouble(report, GRADE_WARN, "identity", USE_INIT,
                        "this is the operator's certificate, which opens every cluster's tokens to this one");
-    else if (!span_take_prefix(&name, IDENTITY_CLUSTERS) || !span_equal(name, cluster))
+    else if (!span_is(cluster, identity_cluster(&claim.identity)))
         report_trouble(report, GRADE_FAIL, "identity", USE_INIT,
-                       "another cluster's certificate: it is for %s, but the path is for %.*s", found.last,
-                       (int)cluster.size, cluster.data);
+                       "another cluster's certificate: it is for %s, but the path is for %.*s",
+                       claim.last_uri, (int)cluster.size, cluster.data);
     else
-        report_ok(report, "identity", "%s", found.last);
-    X509_free(certificate);
+        report_ok(report, "identity", "%s", claim.last_uri);
 }
 
-static const char *refusal_remedy(long status)
+static const char *remedy_for_status(long status)
 {
     switch (status) {
     case 401:
@@ -112,23 +122,27 @@ static const char *refusal_remedy(long status)
 static bool check_review(struct report *report, const struct client *client)
 {
     const json_t *reply = client->json.root;
-    struct span message = json_text(reply, "message");
-    if (client->status != 200)
-        report_trouble(report, GRADE_FAIL, "review", refusal_remedy(client->status), "HTTP %ld: %.*s",
+    if (client->status != 200) {
+        struct span message = json_text(reply, "message");
+        report_trouble(report, GRADE_FAIL, "review", remedy_for_status(client->status), "HTTP %ld: %.*s",
                        client->status, (int)message.size, message.data);
-    else if (!span_is(json_text(reply, "kind"), "TokenReview") || !client_header(client, "X-Bootgate-Reason"))
-        report_trouble(report, GRADE_FAIL, "review", UNEXPECTED_REPLY, "the reply is not from bootgate");
-    else if (json_is_true(json_member(json_member(reply, "status"), "authenticated")))
-        report_trouble(report, GRADE_FAIL, "review", UNEXPECTED_REPLY, "a random token was granted");
-    else {
-        report_ok(report, "review", "answered, with the reason %s",
-                  client_header(client, "X-Bootgate-Reason"));
-        return true;
+        return false;
     }
-    return false;
+    const char *reason = client_header(client, "X-Bootgate-Reason");
+    if (!reason || !span_is(json_text(reply, "kind"), "TokenReview")) {
+        report_trouble(report, GRADE_FAIL, "review", UNEXPECTED_REPLY, "the reply is not from bootgate");
+        return false;
+    }
+    if (json_is_true(json_member(json_member(reply, "status"), "authenticated"))) {
+        report_trouble(report, GRADE_FAIL, "review", UNEXPECTED_REPLY, "a random token was granted");
+        return false;
+    }
+    report_ok(report, "review", "answered, with the reason %s", reason);
+    return true;
 }
 
-/* The inventory is beside the review's path. Unlike a review, it tells the truth under --observe. */
+/* Under --observe a review is always a skip, so only the inventory shows the state of the cache. Its URL has
+ * the same prefix as the review's. */
 static bool ask_inventory(const struct endpoint *webhook, struct span cluster, struct endpoint *inventory,
                           struct client *client, struct problem *problem)
 {
@@ -138,9 +152,15 @@ static bool ask_inventory(const struct endpoint *webhook, struct span cluster, s
     (void)span_take_suffix(&root, "/authenticate");
     (void)span_take_suffix(&root, path);
     (void)snprintf(path, sizeof path, "/clusters/%.*s/tokens?limit=1", (int)cluster.size, cluster.data);
-    return derive_endpoint(inventory, webhook, root, true, problem) &&
-           client_open(client, inventory, problem) && client_request(client, path, NULL, problem) &&
-           (client->status == 200 || problem_set(problem, "the inventory answered HTTP %ld", client->status));
+    if (!derive_endpoint(inventory, webhook, root, true, problem))
+        return false;
+    if (!client_open(client, inventory, problem))
+        return false;
+    if (!client_request(client, path, NULL, problem))
+        return false;
+    if (client->status != 200)
+        return problem_set(problem, "the inventory answered HTTP %ld", client->status);
+    return true;
 }
 
 static void report_cache(struct report *report, const json_t *inventory)
@@ -167,8 +187,12 @@ static void check_cache(struct report *report, const struct endpoint *webhook, s
     struct problem problem;
     struct client client = {0};
     struct endpoint *inventory = endpoint_create();
-    if ((inventory || problem_no_memory(&problem)) &&
-        ask_inventory(webhook, cluster, inventory, &client, &problem))
+    bool answered = false;
+    if (inventory)
+        answered = ask_inventory(webhook, cluster, inventory, &client, &problem);
+    else
+        problem_no_memory(&problem);
+    if (answered)
         report_cache(report, client.json.root);
     else
         report_trouble(report, GRADE_FAIL, "cache", "Run `bootgate status`, and read bootgate's log.", "%s",
@@ -177,8 +201,8 @@ static void check_cache(struct report *report, const struct endpoint *webhook, s
     endpoint_free(inventory);
 }
 
-/* Only a well-formed token reaches the cache. Its ID says in the audit log who asked. */
-static void write_probe(char *body, size_t size)
+/* The token is well formed, so that it reaches the cache. Its ID, "doctor", explains it in the audit log. */
+static void write_probe_review(char *body, size_t size)
 {
     unsigned long long secret = 0;
     if (RAND_bytes((unsigned char *)&secret, sizeof secret) != 1)
@@ -202,7 +226,7 @@ void check_webhook(struct report *report, const struct endpoint *endpoint)
                      "Replace the CA: see Operations in the manual.");
 
     char probe[256];
-    write_probe(probe, sizeof probe);
+    write_probe_review(probe, sizeof probe);
     struct client client;
     if (check_connection(report, "connection", &remedies, &client, endpoint, "", probe)) {
         report_ok(report, "connection", "the server's certificate has the right CA and name");

@@ -1,4 +1,4 @@
-#include "server/api/token_review.h"
+#include "server/api/envelope.h"
 
 #include "support/heap.h"
 #include "support/sample.h"
