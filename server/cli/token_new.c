@@ -9,6 +9,7 @@
 #include <openssl/crypto.h>
 #include <openssl/rand.h>
 #include <stdio.h>
+#include <unistr.h>
 
 #define KUBEADM_GROUP BOOTSTRAPPERS_GROUP ":kubeadm:default-node-token"
 #define OUTPUT_LIMIT (4 * MIB)
@@ -27,71 +28,99 @@ static const struct flag flags[] = {
     [FLAG_DESCRIPTION] = {.name = "description", .value = "TEXT", .help = "what it is for"},
 };
 
-struct order {
-    int64_t ttl;
+struct token_options {
+    int64_t ttl; /* Zero means that the token never expires. */
     const char *groups;
-    json_t *description; /* or NULL */
+    json_t *description; /* NULL if none was given. */
 };
 
-static bool read_order(const struct arguments *arguments, struct order *order, struct problem *problem)
+static bool parse_ttl(struct span text, int64_t *out)
 {
-    const char *ttl = argument(arguments, FLAG_TTL);
-    const char *groups = argument(arguments, FLAG_GROUPS);
-    const char *description = argument(arguments, FLAG_DESCRIPTION);
-    *order = (struct order){.ttl = 24 * HOUR, .groups = groups ? groups : KUBEADM_GROUP};
-    struct span bad;
-    if (ttl && (!duration_parse(span_of(ttl), &order->ttl) ||
-                (order->ttl < SECOND && !span_is(span_of(ttl), "0") && !span_is(span_of(ttl), "0s"))))
-        return problem_set(problem,
-                           "--ttl: expected a duration of at least 1s, such as 24h or 1h30m, or 0 for never");
-    if (!groups_valid(span_of(order->groups), &bad))
-        return problem_set(problem, "--groups: \"%s\" is not allowed; " GROUP_RULE, excerpt_of(bad).text);
-    order->description = json_string(description);
-    return !description || order->description || problem_set(problem, "--description: the text is not UTF-8");
+    if (!duration_parse(text, out))
+        return false;
+    /* Only these spellings mean "never", so that a tiny duration can't round down to it. */
+    if (span_is(text, "0") || span_is(text, "0s"))
+        return true;
+    return *out >= SECOND;
 }
 
-/* Bytes past the last whole multiple of the alphabet are thrown away, so that no character is likelier. */
-static bool fill_random(char *out, size_t size)
+/* On success, the caller releases options->description. */
+static bool read_token_options(const struct arguments *arguments, struct token_options *options,
+                               struct problem *problem)
+{
+    *options = (struct token_options){.ttl = 24 * HOUR, .groups = KUBEADM_GROUP};
+
+    const char *ttl = argument(arguments, FLAG_TTL);
+    if (ttl) {
+        if (!parse_ttl(span_of(ttl), &options->ttl))
+            return problem_set(
+                problem, "--ttl: expected a duration of at least 1s, such as 24h or 1h30m, or 0 for never");
+    }
+
+    const char *groups = argument(arguments, FLAG_GROUPS);
+    if (groups)
+        options->groups = groups;
+    struct span bad;
+    if (!groups_valid(span_of(options->groups), &bad))
+        return problem_set(problem, "--groups: \"%s\" is not allowed; " GROUP_RULE, excerpt_of(bad).text);
+
+    const char *description = argument(arguments, FLAG_DESCRIPTION);
+    if (description) {
+        options->description = json_string(description);
+        if (!options->description)
+            return problem_set(problem, "--description: the text is not UTF-8");
+    }
+    return true;
+}
+
+static bool fill_random(char *out, size_t size, struct problem *problem)
 {
     static const char alphabet[] = "0123456789abcdefghijklmnopqrstuvwxyz";
     const unsigned radix = sizeof alphabet - 1;
+    /* Bytes from here up are thrown away, so that every character is equally likely. */
+    const unsigned unbiased_limit = 256 / radix * radix;
     for (size_t filled = 0; filled < size;) {
         unsigned char byte;
         if (RAND_priv_bytes(&byte, 1) != 1)
-            return false;
-        if (byte < 256 / radix * radix)
+            return problem_set(problem, "no random bytes are to be had");
+        if (byte < unbiased_limit)
             out[filled++] = alphabet[byte % radix];
     }
     return true;
 }
 
-/* JSON's quoting is YAML's too, once the few characters that YAML forbids or folds are escaped as well. */
-static void append_quoted(struct buffer *out, const json_t *text)
+/* YAML forbids or folds some characters that JSON leaves as they are. */
+static void append_yaml_character(struct buffer *out, ucs4_t point, struct span bytes)
 {
-    static const char *const escapes[][2] = {{"\x7f", "\\x7f"},           {"\xe2\x80\xa8", "\\u2028"},
-                                             {"\xe2\x80\xa9", "\\u2029"}, {"\xef\xbb\xbf", "\\ufeff"},
-                                             {"\xef\xbf\xbe", "\\ufffe"}, {"\xef\xbf\xbf", "\\uffff"}};
+    bool is_delete_or_c1 = point >= 0x7f && point <= 0xbf; /* The range runs a little past the controls. */
+    bool is_line_separator = point == 0x2028 || point == 0x2029;
+    bool is_bom_or_noncharacter = point == 0xfeff || point == 0xfffe || point == 0xffff;
+    if (is_delete_or_c1)
+        buffer_printf(out, "\\x%02x", point);
+    else if (is_line_separator || is_bom_or_noncharacter)
+        buffer_printf(out, "\\u%04x", point);
+    else
+        buffer_append_span(out, bytes);
+}
+
+/* A JSON string is also a double-quoted YAML string, once a few more characters are escaped. */
+static void append_yaml_string(struct buffer *out, const json_t *text)
+{
     struct buffer quoted = buffer_with_limit(OUTPUT_LIMIT);
     json_append(&quoted, text, 0);
-    for (struct span rest = buffer_span(&quoted); rest.size > 0;) {
-        size_t escape = 0;
-        while (escape < COUNT_OF(escapes) && !span_take_prefix(&rest, escapes[escape][0]))
-            escape++;
-        if (escape < COUNT_OF(escapes)) {
-            buffer_append_text(out, escapes[escape][1]);
-            continue;
-        }
-        /* U+0080 to U+00BF take in the C1 controls. */
-        bool is_latin = span_take_prefix(&rest, "\xc2");
-        buffer_printf(out, is_latin ? "\\x%02x" : "%c", (unsigned char)rest.data[0]);
-        rest = (struct span){rest.data + 1, rest.size - 1};
+    for (size_t at = 0; at < quoted.size;) {
+        ucs4_t point;
+        size_t length = (size_t)u8_mbtouc(&point, (const uint8_t *)quoted.data + at, quoted.size - at);
+        append_yaml_character(out, point, (struct span){quoted.data + at, length});
+        at += length;
     }
     if (!buffer_ok(&quoted))
         out->fault = quoted.fault;
     buffer_free(&quoted);
 }
 
-static void write_manifest(struct buffer *out, const struct order *order, const char *id, const char *secret)
+static void append_token_manifest(struct buffer *out, const struct token_options *options, const char *id,
+                                  const char *secret)
 {
     struct instant now = clock_wall();
     /* An API server sets its own creationTimestamp. Under --tokens, a policy's maxAge needs this one. */
@@ -101,37 +130,51 @@ static void write_manifest(struct buffer *out, const struct order *order, const 
                   "type: " TOKEN_SECRET_TYPE "\nstringData:\n  token-id: \"%s\"\n  token-secret: \"%s\"\n"
                   "  usage-bootstrap-authentication: \"true\"\n  usage-bootstrap-signing: \"true\"\n",
                   id, instant_format(now).text, id, secret);
-    if (order->ttl > 0)
+    if (options->ttl > 0)
         buffer_printf(out, "  expiration: \"%s\"\n",
-                      instant_format((struct instant){now.micros + order->ttl}).text);
-    if (order->groups[0] != '\0')
-        buffer_printf(out, "  auth-extra-groups: \"%s\"\n", order->groups);
-    if (order->description) {
+                      instant_format((struct instant){now.micros + options->ttl}).text);
+    if (options->groups[0] != '\0')
+        buffer_printf(out, "  auth-extra-groups: \"%s\"\n", options->groups);
+    if (options->description) {
         buffer_append_text(out, "  description: ");
-        append_quoted(out, order->description);
+        append_yaml_string(out, options->description);
         buffer_append_text(out, "\n");
     }
 }
 
-static enum outcome run(const struct arguments *arguments, struct problem *problem)
+static enum outcome run_token_new(const struct arguments *arguments, struct problem *problem)
 {
-    struct order order;
-    if (!read_order(arguments, &order, problem))
+    struct token_options options;
+    if (!read_token_options(arguments, &options, problem))
         return OUTCOME_USAGE;
+
+    enum outcome outcome = OUTCOME_FAILED;
     char id[TOKEN_ID_LENGTH + 1] = "";
     char secret[TOKEN_SECRET_LENGTH + 1] = "";
     struct buffer manifest = buffer_with_limit(OUTPUT_LIMIT);
-    bool ok = (fill_random(id, TOKEN_ID_LENGTH) && fill_random(secret, TOKEN_SECRET_LENGTH)) ||
-              problem_set(problem, "no random bytes are to be had");
-    write_manifest(&manifest, &order, id, secret);
-    ok = ok && (buffer_ok(&manifest) || problem_no_memory(problem));
-    if (ok)
-        (void)fputs(buffer_text(&manifest), stdout);
+    if (!fill_random(id, TOKEN_ID_LENGTH, problem))
+        goto out;
+    if (!fill_random(secret, TOKEN_SECRET_LENGTH, problem))
+        goto out;
+    append_token_manifest(&manifest, &options, id, secret);
+    if (!buffer_ok(&manifest)) {
+        problem_no_memory(problem);
+        goto out;
+    }
+    (void)fputs(buffer_text(&manifest), stdout);
+    outcome = OUTCOME_OK;
+out:
     buffer_free(&manifest);
     OPENSSL_cleanse(secret, sizeof secret);
-    json_decref(order.description);
-    return ok ? OUTCOME_OK : OUTCOME_FAILED;
+    json_decref(options.description);
+    return outcome;
 }
 
 const struct command token_new_command = {
-    "token new", "", "Print a Secret manifest with a fresh token", flags, COUNT_OF(flags), 0, 0, run};
+    .name = "token new",
+    .operands = "",
+    .summary = "Print a Secret manifest with a fresh token",
+    .flags = flags,
+    .flag_count = COUNT_OF(flags),
+    .run = run_token_new,
+};

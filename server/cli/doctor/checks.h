@@ -30,11 +30,11 @@ MUST_CHECK bool check_connection(struct report *report, const char *check,
                                  const struct connection_remedies *remedies, struct client *client,
                                  const struct endpoint *endpoint, const char *path, const char *body);
 
-/* The PEM certificate that the server showed in that first request, or an empty span. Borrowed until the
- * next. */
+/* The PEM certificate that the server showed in that first request, or an empty span. It is borrowed
+ * until the next request. */
 struct span served_certificate(const struct client *client);
 
-/* One certificate, or a chain: it is as good as its first to expire. A CA bundle is as good as its last. */
+/* A chain expires with its earliest certificate, and a CA bundle with its latest. */
 void check_expiry(struct report *report, const char *check, struct span pem, bool is_bundle,
                   const char *remedy);
 

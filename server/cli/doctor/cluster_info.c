@@ -1,3 +1,4 @@
+/* Checks that the cluster-info ConfigMap is public and signed for each token, as `kubeadm join` needs. */
 #include "server/cli/doctor/checks.h"
 
 #include "auth/token.h"
@@ -39,17 +40,25 @@ static void report_signatures(struct report *report, const json_t *data, const s
                        "there is no current token to sign it with");
 }
 
-/* A joining node reads it with no credentials, so this does too. */
+/* A joining node reads cluster-info with no credentials, so this does too. */
+static bool fetch_cluster_info(struct client *client, struct endpoint *anonymous,
+                               const struct endpoint *endpoint, struct problem *problem)
+{
+    if (!anonymous)
+        return problem_no_memory(problem);
+    if (!derive_endpoint(anonymous, endpoint, buffer_span(&endpoint->server), false, problem))
+        return false;
+    if (!client_open(client, anonymous, problem))
+        return false;
+    return client_request(client, CLUSTER_INFO, NULL, problem);
+}
+
 void check_cluster_info(struct report *report, const struct endpoint *endpoint, const struct buffer *signable)
 {
     struct problem problem;
     struct client client = {0};
     struct endpoint *anonymous = endpoint_create();
-    bool answered = (anonymous || problem_no_memory(&problem)) &&
-                    derive_endpoint(anonymous, endpoint, buffer_span(&endpoint->server), false, &problem) &&
-                    client_open(&client, anonymous, &problem) &&
-                    client_request(&client, CLUSTER_INFO, NULL, &problem);
-    if (!answered)
+    if (!fetch_cluster_info(&client, anonymous, endpoint, &problem))
         report_trouble(report, GRADE_UNKNOWN, CHECK, UNEXPECTED_REPLY, "%s", problem.text);
     else if (client.status != 200)
         report_trouble(report, GRADE_WARN, CHECK,

@@ -1,3 +1,4 @@
+/* The checks that both of doctor's connections share: reaching the server, and certificate dates. */
 #include "server/cli/doctor/checks.h"
 
 #include "cache/clock.h"
@@ -10,8 +11,9 @@
 struct span served_certificate(const struct client *client)
 {
     struct curl_certinfo *chain = NULL;
-    if (curl_easy_getinfo(client->easy, CURLINFO_CERTINFO, &chain) != CURLE_OK || !chain ||
-        chain->num_of_certs < 1)
+    if (curl_easy_getinfo(client->easy, CURLINFO_CERTINFO, &chain) != CURLE_OK)
+        return SPAN("");
+    if (!chain || chain->num_of_certs < 1)
         return SPAN("");
     for (const struct curl_slist *field = chain->certinfo[0]; field; field = field->next) {
         struct span text = span_of(field->data);
@@ -21,26 +23,41 @@ struct span served_certificate(const struct client *client)
     return SPAN("");
 }
 
-static bool list_host(void *list, int type, struct span name, struct problem *problem)
+static bool append_host_name(void *list, int type, struct span name, struct problem *problem)
 {
     struct buffer *hosts = list;
-    if (type != GEN_URI)
-        buffer_printf(hosts, "%s%.*s", hosts->size > 0 ? ", " : "", (int)name.size, name.data);
-    return buffer_ok(hosts) || problem_no_memory(problem);
+    if (type == GEN_URI)
+        return true;
+    if (hosts->size > 0)
+        buffer_append_text(hosts, ", ");
+    buffer_printf(hosts, "%.*s", (int)name.size, name.data);
+    if (!buffer_ok(hosts))
+        return problem_no_memory(problem);
+    return true;
+}
+
+/* Returns false if the server's certificate can't be read or names no host. */
+static bool list_served_hosts(const struct client *client, struct buffer *hosts)
+{
+    struct problem ignored;
+    X509 *certificate = pem_read_leaf(served_certificate(client), &ignored);
+    if (!certificate)
+        return false;
+    bool listed = certificate_each_name(certificate, append_host_name, hosts, &ignored);
+    X509_free(certificate);
+    return listed && hosts->size > 0;
 }
 
 static void report_wrong_name(struct report *report, const char *check, const char *remedy,
                               const struct client *client)
 {
-    struct problem problem;
     struct buffer hosts = buffer_with_limit(NAMES_LIMIT);
-    X509 *certificate = pem_read_leaf(served_certificate(client), &problem);
-    bool known =
-        certificate && certificate_each_name(certificate, list_host, &hosts, &problem) && hosts.size > 0;
+    const char *names = "no such host";
+    if (list_served_hosts(client, &hosts))
+        names = buffer_text(&hosts);
     report_trouble(report, GRADE_FAIL, check, remedy,
                    "wrong host: the call is to %s, but the server's certificate names %s",
-                   buffer_text(&client->endpoint->base_url), known ? buffer_text(&hosts) : "no such host");
-    X509_free(certificate);
+                   buffer_text(&client->endpoint->base_url), names);
     buffer_free(&hosts);
 }
 
@@ -50,7 +67,8 @@ static void report_unverified(struct report *report, const char *check,
     long result = X509_V_OK;
     (void)curl_easy_getinfo(client->easy, CURLINFO_SSL_VERIFYRESULT, &result);
     const char *cause = X509_verify_cert_error_string(result);
-    /* libcurl checks the name itself, after the chain, and then leaves no result of OpenSSL's. */
+    /* libcurl checks the host name itself, after OpenSSL has accepted the chain. So a failure with no
+     * specific error from OpenSSL is a wrong name. */
     if (result == X509_V_OK || result == X509_V_ERR_UNSPECIFIED)
         report_wrong_name(report, check, remedies->wrong_name, client);
     else if (result == X509_V_ERR_CERT_HAS_EXPIRED)
@@ -87,16 +105,25 @@ static const char *transport_remedy(CURLcode result)
     }
 }
 
+static bool open_recording_certificates(struct client *client, const struct endpoint *endpoint,
+                                        struct problem *problem)
+{
+    if (!client_open(client, endpoint, problem))
+        return false;
+    if (curl_easy_setopt(client->easy, CURLOPT_CERTINFO, 1L) != CURLE_OK)
+        return problem_set(problem, "this libcurl can't show certificates");
+    return true;
+}
+
 bool check_connection(struct report *report, const char *check, const struct connection_remedies *remedies,
                       struct client *client, const struct endpoint *endpoint, const char *path,
                       const char *body)
 {
     struct problem problem;
-    if (client_open(client, endpoint, &problem) &&
-        (curl_easy_setopt(client->easy, CURLOPT_CERTINFO, 1L) == CURLE_OK ||
-         problem_set(&problem, "this libcurl can't show certificates")) &&
-        client_request(client, path, body, &problem))
-        return true;
+    if (open_recording_certificates(client, endpoint, &problem)) {
+        if (client_request(client, path, body, &problem))
+            return true;
+    }
     if (client->result == CURLE_PEER_FAILED_VERIFICATION)
         report_unverified(report, check, remedies, client);
     else

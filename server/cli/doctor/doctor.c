@@ -1,4 +1,4 @@
-/* `bootgate doctor`: makes each side's calls, and says what to fix. */
+/* `bootgate doctor`: calls bootgate as an API server would, and a cluster as bootgate would. */
 #include "cache/kube/kubeconfig.h"
 #include "server/cli/doctor/checks.h"
 #include "server/command.h"
@@ -19,8 +19,8 @@ static const struct flag flags[] = {
                       .help = "call a cluster as bootgate with this file would"},
 };
 
-static void examine(struct report *report, const char *title, const char *path,
-                    void (*check)(struct report *, const struct endpoint *))
+static void check_kubeconfig(struct report *report, const char *title, const char *path,
+                             void (*check)(struct report *, const struct endpoint *))
 {
     if (!path)
         return;
@@ -37,7 +37,7 @@ static void examine(struct report *report, const char *title, const char *path,
     puts("");
 }
 
-static enum outcome run(const struct arguments *arguments, struct problem *problem)
+static enum outcome run_doctor(const struct arguments *arguments, struct problem *problem)
 {
     if (arguments->given_count == 0) {
         problem_set(problem, "give --webhook-kubeconfig, --kubeconfig or both");
@@ -46,12 +46,20 @@ static enum outcome run(const struct arguments *arguments, struct problem *probl
     /* A check can wait for a timeout, so show the earlier ones meanwhile. */
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     struct report report = {0};
-    examine(&report, "As the API server", argument(arguments, FLAG_WEBHOOK), check_webhook);
-    examine(&report, "As bootgate", argument(arguments, FLAG_CLUSTER), check_cluster);
+    check_kubeconfig(&report, "As the API server", argument(arguments, FLAG_WEBHOOK), check_webhook);
+    check_kubeconfig(&report, "As bootgate", argument(arguments, FLAG_CLUSTER), check_cluster);
     printf("passed: %u, failed: %u, warnings: %u, unknown: %u\n", report.counts[GRADE_OK],
            report.counts[GRADE_FAIL], report.counts[GRADE_WARN], report.counts[GRADE_UNKNOWN]);
-    return report.counts[GRADE_FAIL] > 0 ? OUTCOME_FAILED : OUTCOME_OK;
+    if (report.counts[GRADE_FAIL] > 0)
+        return OUTCOME_FAILED;
+    return OUTCOME_OK;
 }
 
 const struct command doctor_command = {
-    "doctor", "", "Check an installation and say what to fix", flags, COUNT_OF(flags), 0, 0, run};
+    .name = "doctor",
+    .operands = "",
+    .summary = "Check an installation and say what to fix",
+    .flags = flags,
+    .flag_count = COUNT_OF(flags),
+    .run = run_doctor,
+};

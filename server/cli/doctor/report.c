@@ -10,12 +10,10 @@ enum {
     LINE_LONGEST = 2048,
 };
 
-static __attribute__((format(printf, 1, 0))) void print_line(const char *format, va_list arguments)
+static __attribute__((format(printf, 1, 0))) void print_report_line(const char *format, va_list arguments)
 {
-    char raw[LINE_LONGEST];
     char shown[LINE_LONGEST];
-    (void)vsnprintf(raw, sizeof raw, format, arguments);
-    printable_write(shown, sizeof shown, span_of(raw), CONCEAL_TOKENS);
+    printable_format(shown, sizeof shown, format, arguments);
     puts(shown);
 }
 
@@ -31,7 +29,7 @@ void report_heading(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    print_line(format, arguments);
+    print_report_line(format, arguments);
     va_end(arguments);
 }
 
@@ -40,7 +38,7 @@ void report_ok(struct report *report, const char *check, const char *format, ...
     begin_check(report, GRADE_OK, check);
     va_list arguments;
     va_start(arguments, format);
-    print_line(format, arguments);
+    print_report_line(format, arguments);
     va_end(arguments);
 }
 
@@ -50,7 +48,7 @@ void report_trouble(struct report *report, enum grade grade, const char *check, 
     begin_check(report, grade, check);
     va_list arguments;
     va_start(arguments, format);
-    print_line(format, arguments);
+    print_report_line(format, arguments);
     va_end(arguments);
     struct splitter lines = span_split(span_of(remedy), '\n');
     for (struct span line; splitter_next(&lines, &line);)

@@ -21,7 +21,7 @@ struct path path_format(const char *format, ...)
     va_start(arguments, format);
     int length = vsnprintf(path.text, sizeof path.text, format, arguments);
     va_end(arguments);
-    /* No file has the empty name, whereas a name cut short could be another's. */
+    /* A path that was cut short could name another file, whereas the empty path names none. */
     if (length < 0 || (size_t)length >= sizeof path.text)
         path.text[0] = '\0';
     return path;
@@ -34,15 +34,23 @@ static struct path file_path(const struct folder *folder, const char *stem, cons
 
 static bool make_folder(const char *path, mode_t mode, struct problem *problem)
 {
-    return is_folder(path) || mkdir(path, mode) == 0 || errno == EEXIST ||
-           problem_set(problem, "%s: %m", path);
+    if (is_folder(path))
+        return true;
+    if (mkdir(path, mode) == 0)
+        return true;
+    /* Another init may have made it just now. */
+    if (errno == EEXIST)
+        return true;
+    return problem_set(problem, "%s: %m", path);
 }
 
 static bool make_parents(struct path path, struct problem *problem)
 {
     for (char *slash = strchr(path.text, '/'); slash; slash = strchr(slash + 1, '/')) {
+        if (slash == path.text)
+            continue;
         *slash = '\0';
-        if (slash != path.text && !make_folder(path.text, 0755, problem))
+        if (!make_folder(path.text, 0755, problem))
             return false;
         *slash = '/';
     }
@@ -51,11 +59,17 @@ static bool make_parents(struct path path, struct problem *problem)
 
 bool folder_open(struct folder *folder, const char *path, struct problem *problem)
 {
-    *folder = (struct folder){path, -1};
-    if (!make_parents(path_format("%s", path), problem) || !make_folder(path, 0700, problem))
+    *folder = (struct folder){.path = path, .lock = -1};
+    if (!make_parents(path_format("%s", path), problem))
+        return false;
+    if (!make_folder(path, 0700, problem))
         return false;
     folder->lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return (folder->lock >= 0 && flock(folder->lock, LOCK_EX) == 0) || problem_set(problem, "%s: %m", path);
+    if (folder->lock < 0)
+        return problem_set(problem, "%s: %m", path);
+    if (flock(folder->lock, LOCK_EX) != 0)
+        return problem_set(problem, "%s: %m", path);
+    return true;
 }
 
 void folder_close(struct folder *folder)
@@ -68,7 +82,9 @@ void folder_close(struct folder *folder)
 bool folder_has(const struct folder *folder, const char *stem, const char *suffix)
 {
     struct stat status;
-    return lstat(file_path(folder, stem, suffix).text, &status) == 0 || errno != ENOENT;
+    if (lstat(file_path(folder, stem, suffix).text, &status) == 0)
+        return true;
+    return errno != ENOENT;
 }
 
 bool folder_read_pair(const struct folder *folder, const char *stem, struct pair *out,
@@ -77,17 +93,26 @@ bool folder_read_pair(const struct folder *folder, const char *stem, struct pair
     *out = (struct pair){0};
     struct buffer certificate = buffer_with_limit(CONFIGURATION_FILE_LIMIT);
     struct buffer key = buffer_with_limit(CONFIGURATION_FILE_LIMIT);
-    bool ok =
-        file_read(NULL, file_path(folder, stem, CERTIFICATE).text, &certificate, problem) &&
-        (!folder_has(folder, stem, KEY) || file_read(NULL, file_path(folder, stem, KEY).text, &key, problem));
-    if (ok && !pair_decode(out, buffer_span(&certificate), buffer_span(&key), problem))
-        ok = problem_locate(problem, path_format("%s/%s.crt with %s.key", folder->path, stem, stem).text);
+    bool ok = false;
+    if (!file_read(NULL, file_path(folder, stem, CERTIFICATE).text, &certificate, problem))
+        goto out;
+    if (folder_has(folder, stem, KEY)) {
+        if (!file_read(NULL, file_path(folder, stem, KEY).text, &key, problem))
+            goto out;
+    }
+    if (!pair_decode(out, buffer_span(&certificate), buffer_span(&key), problem)) {
+        problem_locate(problem, path_format("%s/%s.crt with %s.key", folder->path, stem, stem).text);
+        goto out;
+    }
+    ok = true;
+out:
     buffer_free(&key);
     buffer_free(&certificate);
     return ok;
 }
 
-static bool fill(int file, struct span content, mode_t mode)
+/* Sets errno on failure. */
+static bool write_and_sync(int file, struct span content, mode_t mode)
 {
     for (size_t done = 0; done < content.size;) {
         ssize_t written = write(file, content.data + done, content.size - done);
@@ -95,24 +120,28 @@ static bool fill(int file, struct span content, mode_t mode)
             return false;
         done += (size_t)written;
     }
-    return fchmod(file, mode) == 0 && fsync(file) == 0;
+    if (fchmod(file, mode) != 0)
+        return false;
+    return fsync(file) == 0;
 }
 
 bool folder_write(const struct folder *folder, const char *stem, const char *suffix, struct span content,
                   struct problem *problem)
 {
     struct path path = file_path(folder, stem, suffix);
-    struct path draft = path_format("%s.XXXXXX", path.text);
+    struct path temporary = path_format("%s.XXXXXX", path.text);
     if (!make_parents(path, problem))
         return false;
-    int file = mkostemp(draft.text, O_CLOEXEC);
+    int file = mkostemp(temporary.text, O_CLOEXEC);
     if (file < 0)
         return problem_set(problem, "%s: %m", path.text);
-    bool ok =
-        fill(file, content, strcmp(suffix, KEY) == 0 ? 0600 : 0644) && rename(draft.text, path.text) == 0;
+    mode_t mode = strcmp(suffix, KEY) == 0 ? 0600 : 0644;
+    bool ok = write_and_sync(file, content, mode);
+    if (ok)
+        ok = rename(temporary.text, path.text) == 0;
     if (!ok) {
         problem_set(problem, "%s: %m", path.text);
-        unlink(draft.text);
+        unlink(temporary.text);
     }
     close(file);
     return ok;
@@ -122,8 +151,9 @@ bool folder_write_certificate(const struct folder *folder, const char *stem, con
                               struct problem *problem)
 {
     struct buffer pem = buffer_with_limit(CONFIGURATION_FILE_LIMIT);
-    bool ok = pair_encode_certificate(pair, &pem, problem) &&
-              folder_write(folder, stem, CERTIFICATE, buffer_span(&pem), problem);
+    bool ok = pair_encode_certificate(pair, &pem, problem);
+    if (ok)
+        ok = folder_write(folder, stem, CERTIFICATE, buffer_span(&pem), problem);
     buffer_free(&pem);
     return ok;
 }
@@ -132,9 +162,11 @@ bool folder_write_pair(const struct folder *folder, const char *stem, const stru
                        struct problem *problem)
 {
     struct buffer pem = buffer_with_limit(CONFIGURATION_FILE_LIMIT);
-    bool ok = pair_encode_key(pair, &pem, problem) &&
-              folder_write(folder, stem, KEY, buffer_span(&pem), problem) &&
-              folder_write_certificate(folder, stem, pair, problem);
+    bool ok = pair_encode_key(pair, &pem, problem);
+    if (ok)
+        ok = folder_write(folder, stem, KEY, buffer_span(&pem), problem);
+    if (ok)
+        ok = folder_write_certificate(folder, stem, pair, problem);
     buffer_free(&pem);
     return ok;
 }

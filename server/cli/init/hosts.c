@@ -1,50 +1,56 @@
 #include "server/cli/init/hosts.h"
 
+#include "auth/base/dns.h"
 #include "auth/base/printable.h"
+#include "cache/kube/url.h"
 
 #include <arpa/inet.h>
 #include <string.h>
 
-enum {
-    LABEL_LONGEST = 63
-};
-
-static bool is_label_character(char byte)
-{
-    return is_lower_or_digit(byte) || byte == '-';
-}
-
-/* A last label of digits is a mistyped address, and no name. */
 static bool is_dns_name(struct span text)
 {
     struct splitter labels = span_split(text, '.');
     struct span label = SPAN("");
-    while (splitter_next(&labels, &label))
-        if (label.size == 0 || label.size > LABEL_LONGEST || !span_all(label, is_label_character) ||
-            label.data[0] == '-' || label.data[label.size - 1] == '-')
+    while (splitter_next(&labels, &label)) {
+        if (!dns_label_valid(label))
             return false;
+    }
+    /* Text whose last label is all digits is a mistyped address. This also refuses the empty text. */
     return !span_all(label, is_digit);
 }
 
+/* Returns false if the host is not an IP address. */
 static bool make_address_canonical(struct host *host)
 {
     struct in6_addr bytes;
     int family = host_is_ipv6(host) ? AF_INET6 : AF_INET;
-    return inet_pton(family, host->text, &bytes) == 1 &&
-           inet_ntop(family, &bytes, host->text, sizeof host->text);
+    if (inet_pton(family, host->text, &bytes) != 1)
+        return false;
+    return inet_ntop(family, &bytes, host->text, sizeof host->text) != NULL;
+}
+
+static bool read_canonical_host(struct span text, struct host *out)
+{
+    *out = (struct host){0};
+    if (text.size > HOST_LONGEST)
+        return false;
+    if (span_contains(text, '\0'))
+        return false;
+    for (size_t i = 0; i < text.size; i++) {
+        char byte = text.data[i];
+        if (byte >= 'A' && byte <= 'Z')
+            byte = (char)(byte - 'A' + 'a');
+        out->text[i] = byte;
+    }
+    out->is_address = make_address_canonical(out);
+    if (out->is_address)
+        return true;
+    return is_dns_name(span_of(out->text));
 }
 
 bool host_parse(struct span text, struct host *out, struct problem *problem)
 {
-    struct span bare = text;
-    if (!span_take_prefix(&bare, "[") || !span_take_suffix(&bare, "]"))
-        bare = text;
-    *out = (struct host){0};
-    for (size_t i = 0; bare.size <= HOST_LONGEST && i < bare.size; i++)
-        out->text[i] =
-            (char)(bare.data[i] >= 'A' && bare.data[i] <= 'Z' ? bare.data[i] - 'A' + 'a' : bare.data[i]);
-    out->is_address = make_address_canonical(out);
-    if (span_contains(bare, '\0') || (!out->is_address && !is_dns_name(span_of(out->text))))
+    if (!read_canonical_host(host_without_brackets(text), out))
         return problem_set(
             problem, "\"%s\" is not a host name or IP address; give one with no scheme, port or wildcard",
             excerpt_of(text).text);

@@ -8,7 +8,7 @@ enum {
     HOSTS_MOST = 100,
 };
 
-/* Canonical, and only of [a-z0-9.:-], so it is safe in a URL, in YAML and in a shell. */
+/* The text is canonical and holds only [a-z0-9.:-], so it is safe in a URL, in YAML and in a shell. */
 struct host {
     char text[HOST_LONGEST + 1];
     bool is_address;
@@ -24,5 +24,5 @@ bool host_is_ipv6(const struct host *host);
 
 bool hosts_contain(const struct hosts *hosts, const struct host *host);
 
-/* A repeat is dropped. */
+/* A host that is already in the list is ignored. */
 MUST_CHECK bool hosts_add(struct hosts *hosts, struct span text, struct problem *problem);

@@ -33,88 +33,128 @@ static const struct flag flags[] = {
 static bool read_port(const char *text, unsigned *out, struct problem *problem)
 {
     uint64_t port;
-    if (!span_to_number(span_of(text), UINT16_MAX, &port) || port == 0)
+    if (!span_to_number(span_of(text), UINT16_MAX, &port))
+        port = 0;
+    if (port == 0)
         return problem_set(problem, "expected a number from 1 to 65535");
     *out = (unsigned)port;
     return true;
 }
 
-static bool read_flags(const struct arguments *arguments, struct plan *plan, struct problem *problem)
+static bool read_init_flags(const struct arguments *arguments, struct plan *plan, struct problem *problem)
 {
-    const char *value;
-    for (size_t cursor = 0; (value = argument_next(arguments, FLAG_HOST, &cursor));)
-        if (!hosts_add(&plan->hosts, span_of(value), problem))
+    size_t cursor = 0;
+    const char *host = argument_next(arguments, FLAG_HOST, &cursor);
+    while (host) {
+        if (!hosts_add(&plan->hosts, span_of(host), problem))
             return argument_blame(arguments, FLAG_HOST, problem);
-    for (size_t cursor = 0; (value = argument_next(arguments, FLAG_CLUSTER, &cursor));)
-        if (!plan_add_cluster(plan, span_of(value), problem))
+        host = argument_next(arguments, FLAG_HOST, &cursor);
+    }
+
+    cursor = 0;
+    const char *cluster = argument_next(arguments, FLAG_CLUSTER, &cursor);
+    while (cluster) {
+        if (!plan_add_cluster(plan, span_of(cluster), problem))
             return argument_blame(arguments, FLAG_CLUSTER, problem);
-    value = argument(arguments, FLAG_PORT);
-    if (value && !read_port(value, &plan->port, problem))
-        return argument_blame(arguments, FLAG_PORT, problem);
+        cluster = argument_next(arguments, FLAG_CLUSTER, &cursor);
+    }
+
+    const char *port = argument(arguments, FLAG_PORT);
+    if (port) {
+        if (!read_port(port, &plan->port, problem))
+            return argument_blame(arguments, FLAG_PORT, problem);
+    }
     plan->renew = argument(arguments, FLAG_RENEW) != NULL;
     return true;
 }
 
 /* The path goes into commands for the user to paste, so it must print as it is, and never read as a flag. */
-static bool read_path(const char *text, struct path *out, struct problem *problem)
+static bool read_folder_path(const char *text, struct path *out, struct problem *problem)
 {
     struct span path = span_of(text);
-    while (path.size > 1 && span_take_suffix(&path, "/")) {
-    }
+    while (path.size > 1 && path.data[path.size - 1] == '/')
+        path.size--;
     if (path.size == 0 || path.size > FOLDER_PATH_LONGEST)
         return problem_set(problem, "DIR must be a path of 1 to %d bytes", FOLDER_PATH_LONGEST);
-    *out = path_format("%s%.*s", text[0] == '-' ? "./" : "", (int)path.size, path.data);
+    const char *prefix = text[0] == '-' ? "./" : "";
+    *out = path_format("%s%.*s", prefix, (int)path.size, path.data);
+
     struct path shown;
     printable_write(shown.text, sizeof shown.text, span_of(out->text), CONCEAL_TOKENS);
-    return strcmp(shown.text, out->text) == 0 ||
-           problem_set(problem, "DIR holds a control character, or what looks like a token");
+    if (strcmp(shown.text, out->text) != 0)
+        return problem_set(problem, "DIR holds a control character, or what looks like a token");
+    return true;
 }
 
-static bool write_and_tell(struct plan *plan, struct problem *problem)
+static bool write_and_list_files(struct plan *plan, struct problem *problem)
 {
     struct buffer written = buffer_with_limit(OUTPUT_LIMIT);
-    struct buffer advice = buffer_with_limit(OUTPUT_LIMIT);
-    bool ok = plan_carry_out(plan, &written, problem);
+    bool ok = plan_write_files(plan, &written, problem);
+    /* Files that were written before a failure are listed too. */
     if (written.size > 0)
         printf("Wrote in %s:\n%s", plan->folder.path, buffer_text(&written));
     else if (ok)
         printf("Nothing to add in %s.\n", plan->folder.path);
-    if (ok)
-        plan_advise(plan, &advice);
-    ok = ok && ((buffer_ok(&written) && buffer_ok(&advice)) || problem_no_memory(problem));
-    if (ok)
-        (void)fputs(buffer_text(&advice), stdout);
-    buffer_free(&advice);
+    if (ok && !buffer_ok(&written))
+        ok = problem_no_memory(problem);
     buffer_free(&written);
     return ok;
 }
 
-static enum outcome run_plan(const struct arguments *arguments, struct plan *plan, struct path *path,
-                             struct problem *problem)
+static bool print_next_steps(const struct plan *plan, struct problem *problem)
 {
-    if (!read_path(arguments->operands[0], path, problem) || !read_flags(arguments, plan, problem))
-        return OUTCOME_USAGE;
-    if (!is_folder(path->text) && plan->renew) {
-        problem_set(problem, "%s is not a folder, so there is nothing to renew", path->text);
-        return OUTCOME_FAILED;
-    }
-    if (!is_folder(path->text) && plan->hosts.count == 0) {
-        problem_set(problem, "a new folder needs --host: the name or address by which API servers will call");
-        return OUTCOME_USAGE;
-    }
-    bool ok = folder_open(&plan->folder, path->text, problem) && plan_survey(plan, problem) &&
-              write_and_tell(plan, problem);
-    return ok ? OUTCOME_OK : OUTCOME_FAILED;
+    struct buffer steps = buffer_with_limit(OUTPUT_LIMIT);
+    plan_append_next_steps(plan, &steps);
+    bool ok = buffer_ok(&steps);
+    if (ok)
+        (void)fputs(buffer_text(&steps), stdout);
+    else
+        problem_no_memory(problem);
+    buffer_free(&steps);
+    return ok;
 }
 
-static enum outcome run(const struct arguments *arguments, struct problem *problem)
+static enum outcome run_init(const struct arguments *arguments, struct problem *problem)
 {
+    enum outcome outcome = OUTCOME_USAGE;
     struct path path;
     struct plan plan = plan_empty();
-    enum outcome outcome = run_plan(arguments, &plan, &path, problem);
+    if (!read_folder_path(arguments->operands[0], &path, problem))
+        goto out;
+    if (!read_init_flags(arguments, &plan, problem))
+        goto out;
+    bool is_new = !is_folder(path.text);
+    if (is_new && !plan.renew && plan.hosts.count == 0) {
+        problem_set(problem, "a new folder needs --host: the name or address by which API servers will call");
+        goto out;
+    }
+
+    outcome = OUTCOME_FAILED;
+    if (is_new && plan.renew) {
+        problem_set(problem, "%s is not a folder, so there is nothing to renew", path.text);
+        goto out;
+    }
+    if (!folder_open(&plan.folder, path.text, problem))
+        goto out;
+    if (!plan_read_folder(&plan, problem))
+        goto out;
+    if (!write_and_list_files(&plan, problem))
+        goto out;
+    if (!print_next_steps(&plan, problem))
+        goto out;
+    outcome = OUTCOME_OK;
+out:
     plan_free(&plan);
     return outcome;
 }
 
 const struct command init_command = {
-    "init", "DIR", "Make certificates and webhook kubeconfigs", flags, COUNT_OF(flags), 1, 1, run};
+    .name = "init",
+    .operands = "DIR",
+    .summary = "Make certificates and webhook kubeconfigs",
+    .flags = flags,
+    .flag_count = COUNT_OF(flags),
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = run_init,
+};

@@ -1,4 +1,5 @@
-/* What one run of init is to do: the flags first, then what the folder already holds. */
+/* What one run of init will write. The flags fill it in first, and the existing folder supplies the rest.
+ * Only the main thread uses it. */
 #pragma once
 
 #include "server/cli/init/folder.h"
@@ -6,33 +7,37 @@
 #define INIT_DEFAULT_PORT 8443
 
 struct cluster_name {
-    char text[NAME_MAX + 1]; /* it names a folder */
+    char text[NAME_MAX + 1]; /* It is also the name of a folder. */
 };
 
 struct plan {
     struct folder folder;
     bool renew;
-    struct hosts hosts;     /* for the server's certificate */
-    struct host host;       /* these two are for new kubeconfigs */
-    unsigned port;          /* zero until known */
-    struct buffer clusters; /* of struct cluster_name: those of the flags, then the folder's others */
-    size_t named_clusters;  /* how many of them the next steps are for */
-    struct pair authority;  /* empty where one is to be made */
+    struct hosts hosts;     /* The names in the server's certificate. */
+    struct host host;       /* The host that new kubeconfigs call. */
+    unsigned port;          /* The port that they call, or zero until it is known. */
+    struct buffer clusters; /* An array of struct cluster_name. Those from --cluster come first. */
+    size_t named_clusters;  /* The printed next steps cover this many, from the first. */
+    struct pair authority;  /* The CA. Its key is NULL while it has yet to be made. */
 };
 
+/* The caller frees the plan with plan_free, which also unlocks its folder. */
 struct plan plan_empty(void);
 void plan_free(struct plan *plan);
 
+/* A name that the plan already has is ignored. */
 MUST_CHECK bool plan_add_cluster(struct plan *plan, struct span name, struct problem *problem);
 size_t plan_cluster_count(const struct plan *plan);
 const char *plan_cluster(const struct plan *plan, size_t index);
+
+/* The URL that this cluster's API servers call. */
 struct path plan_url(const struct plan *plan, const char *cluster);
 
 /* Completes the plan from its open folder. It writes nothing, so a folder that doesn't fit is left alone. */
-MUST_CHECK bool plan_survey(struct plan *plan, struct problem *problem);
+MUST_CHECK bool plan_read_folder(struct plan *plan, struct problem *problem);
 
 /* Writes the files, and appends a line to report for each. */
-MUST_CHECK bool plan_carry_out(struct plan *plan, struct buffer *report, struct problem *problem);
+MUST_CHECK bool plan_write_files(struct plan *plan, struct buffer *report, struct problem *problem);
 
 /* Appends what the user should do next. */
-void plan_advise(const struct plan *plan, struct buffer *out);
+void plan_append_next_steps(const struct plan *plan, struct buffer *out);

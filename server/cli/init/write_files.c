@@ -1,3 +1,4 @@
+/* Writes the files that the folder lacks. A renewal also replaces every certificate but the CA's. */
 #include "server/cli/init/plan.h"
 
 #include "server/tls/identity.h"
@@ -6,23 +7,28 @@ static bool write_authority(struct plan *plan, struct buffer *report, struct pro
 {
     if (plan->authority.key)
         return true;
-    if (!pair_issue_authority(&plan->authority, problem) ||
-        !folder_write_pair(&plan->folder, "ca", &plan->authority, problem))
+    if (!pair_issue_authority(&plan->authority, problem))
+        return false;
+    if (!folder_write_pair(&plan->folder, "ca", &plan->authority, problem))
         return false;
     buffer_append_text(report, "  ca.crt, ca.key\n");
     return true;
 }
 
-/* With no identity, the server's. */
+/* Issues a client certificate for the identity, or the server's certificate if identity is NULL. */
 static bool write_leaf(const struct plan *plan, const char *stem, const char *identity, struct buffer *report,
                        struct problem *problem)
 {
     if (!plan->renew && folder_has(&plan->folder, stem, ".crt"))
         return true;
     struct pair pair;
-    bool ok = identity ? pair_issue_client(&pair, &plan->authority, identity, problem)
-                       : pair_issue_server(&pair, &plan->authority, &plan->hosts, problem);
-    ok = ok && folder_write_pair(&plan->folder, stem, &pair, problem);
+    bool ok;
+    if (identity)
+        ok = pair_issue_client(&pair, &plan->authority, identity, problem);
+    else
+        ok = pair_issue_server(&pair, &plan->authority, &plan->hosts, problem);
+    if (ok)
+        ok = folder_write_pair(&plan->folder, stem, &pair, problem);
     pair_free(&pair);
     if (ok)
         buffer_printf(report, "  %s.crt, %s.key\n", stem, stem);
@@ -41,7 +47,7 @@ static bool write_authority_copy(const struct plan *plan, const char *cluster, s
     return true;
 }
 
-/* The files are named and not inlined, because kube-apiserver reads this once but those again as they change.
+/* Credentials are named by path and not inlined, because kube-apiserver reloads such files when they change.
  * Neither a host nor a cluster's name can hold a character that is special in quoted YAML. */
 static bool write_kubeconfig(const struct plan *plan, const char *cluster, struct buffer *report,
                              struct problem *problem)
@@ -72,20 +78,29 @@ static bool write_kubeconfig(const struct plan *plan, const char *cluster, struc
     return true;
 }
 
-static bool write_cluster(const struct plan *plan, const char *cluster, struct buffer *report,
-                          struct problem *problem)
+static bool write_cluster_files(const struct plan *plan, const char *cluster, struct buffer *report,
+                                struct problem *problem)
 {
-    return write_leaf(plan, path_format("clusters/%s/client", cluster).text,
-                      path_format(IDENTITY_CLUSTERS "%s", cluster).text, report, problem) &&
-           write_authority_copy(plan, cluster, report, problem) &&
-           write_kubeconfig(plan, cluster, report, problem);
+    struct path stem = path_format("clusters/%s/client", cluster);
+    struct path identity = path_format(IDENTITY_CLUSTERS "%s", cluster);
+    if (!write_leaf(plan, stem.text, identity.text, report, problem))
+        return false;
+    if (!write_authority_copy(plan, cluster, report, problem))
+        return false;
+    return write_kubeconfig(plan, cluster, report, problem);
 }
 
-bool plan_carry_out(struct plan *plan, struct buffer *report, struct problem *problem)
+bool plan_write_files(struct plan *plan, struct buffer *report, struct problem *problem)
 {
-    bool ok = write_authority(plan, report, problem) && write_leaf(plan, "server", NULL, report, problem) &&
-              write_leaf(plan, "operator", IDENTITY_OPERATOR, report, problem);
-    for (size_t i = 0; ok && i < plan_cluster_count(plan); i++)
-        ok = write_cluster(plan, plan_cluster(plan, i), report, problem);
-    return ok;
+    if (!write_authority(plan, report, problem))
+        return false;
+    if (!write_leaf(plan, "server", NULL, report, problem))
+        return false;
+    if (!write_leaf(plan, "operator", IDENTITY_OPERATOR, report, problem))
+        return false;
+    for (size_t i = 0; i < plan_cluster_count(plan); i++) {
+        if (!write_cluster_files(plan, plan_cluster(plan, i), report, problem))
+            return false;
+    }
+    return true;
 }
