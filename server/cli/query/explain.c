@@ -1,7 +1,7 @@
 /* `bootgate explain`: in plain words, whether a token works now, why not, and what to do. */
 #include "cache/clock.h"
 #include "cache/store/cluster.h"
-#include "server/cli/ask/merge.h"
+#include "server/cli/query/merge.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -9,7 +9,7 @@
 #define FIELD "  %-14s"
 
 /* People paste the whole token, or the Secret's name. Only the ID goes any further. */
-static token_id id_in(const char *operand)
+static token_id parse_id_operand(const char *operand)
 {
     struct span text = span_trim(span_of(operand));
     span_take_prefix(&text, TOKEN_SECRET_PREFIX);
@@ -21,22 +21,28 @@ static token_id id_in(const char *operand)
 static const struct reason_info *reason_in(const json_t *object)
 {
     enum reason reason;
-    return reason_parse(json_text(object, "reason"), &reason) ? reason_info(reason) : NULL;
+    if (!reason_parse(json_text(object, "reason"), &reason))
+        return NULL;
+    return reason_info(reason);
 }
 
-static bool is_past(const json_t *object, const char *key, const json_t *reference, const char *reference_key)
+/* Servers write all times in one format, which sorts as text. A missing time is earlier than any other. */
+static bool is_no_later(struct span time, struct span reference)
 {
-    return strcmp(json_text(object, key).data, json_text(reference, reference_key).data) <= 0;
+    return strcmp(time.data, reference.data) <= 0;
 }
 
 static void print_time(const json_t *object, const char *key)
 {
     struct instant time;
-    (void)fputs(show(object, key).text, stdout);
+    (void)fputs(printable_member(object, key).text, stdout);
     if (!instant_parse(json_text(object, key), &time))
         return;
     int64_t age = clock_wall().micros - time.micros;
-    printf(age >= 0 ? " (%s ago)" : " (in %s)", duration_format(age >= 0 ? age : -age).text);
+    if (age >= 0)
+        printf(" (%s ago)", duration_format(age).text);
+    else
+        printf(" (in %s)", duration_format(-age).text);
 }
 
 static void print_time_field(const char *label, const json_t *token, const char *key)
@@ -48,20 +54,34 @@ static void print_time_field(const char *label, const json_t *token, const char 
     putchar('\n');
 }
 
+static const char *verdict_meaning(const json_t *token)
+{
+    if (json_member(token, "deleted")) {
+        if (json_member(token, "expires") &&
+            is_no_later(json_text(token, "expires"), json_text(token, "deleted")))
+            return "it expired, and its Secret was then deleted";
+        return "its Secret was deleted";
+    }
+    const struct reason_info *reason = reason_in(token);
+    if (!reason)
+        return "this version of bootgate does not know the reason";
+    return reason->meaning;
+}
+
+static const char *answer_in_words(struct span answer)
+{
+    if (span_is(answer, "grant"))
+        return "works now";
+    if (span_is(answer, "skip"))
+        return "does not work";
+    return "can't be judged now";
+}
+
 static void print_verdict(const json_t *token)
 {
-    const struct reason_info *reason = reason_in(token);
-    const char *meaning = reason ? reason->meaning : "this version of bootgate does not know the reason";
-    if (json_member(token, "deleted"))
-        meaning = json_member(token, "expires") && is_past(token, "expires", token, "deleted")
-                      ? "it expired, and its Secret was then deleted"
-                      : "its Secret was deleted";
-    struct span answer = json_text(token, "answer");
-    printf("Token %s in cluster %s %s: %s (%s).\n\n", show(token, "id").text, show(token, "cluster").text,
-           span_is(answer, "grant")  ? "works now"
-           : span_is(answer, "skip") ? "does not work"
-                                     : "can't be judged now",
-           meaning, show(token, "reason").text);
+    printf("Token %s in cluster %s %s: %s (%s).\n\n", printable_member(token, "id").text,
+           printable_member(token, "cluster").text, answer_in_words(json_text(token, "answer")),
+           verdict_meaning(token), printable_member(token, "reason").text);
 }
 
 static bool has_finding(const json_t *token, const char *code)
@@ -76,10 +96,10 @@ static bool has_finding(const json_t *token, const char *code)
 static void print_facts(const json_t *token)
 {
     if (json_member(token, "description"))
-        printf(FIELD "%s\n", "Description", show(token, "description").text);
+        printf(FIELD "%s\n", "Description", printable_member(token, "description").text);
     const json_t *groups = json_member(token, "groups");
     for (size_t i = 0; i < json_array_size(groups); i++) {
-        struct shown group;
+        struct printable_text group;
         printable_write(group.text, sizeof group.text, json_span(json_array_get(groups, i)), CONCEAL_TOKENS);
         printf(FIELD "%s\n", i == 0 ? "Groups" : "", group.text);
     }
@@ -90,8 +110,9 @@ static void print_facts(const json_t *token)
     print_time_field("Deleted", token, "deleted");
     const json_t *findings = json_member(token, "findings");
     for (size_t i = 0; i < json_array_size(findings); i++)
-        printf(FIELD "%s: %s\n", i == 0 ? "Findings" : "", show(json_array_get(findings, i), "severity").text,
-               show(json_array_get(findings, i), "message").text);
+        printf(FIELD "%s: %s\n", i == 0 ? "Findings" : "",
+               printable_member(json_array_get(findings, i), "severity").text,
+               printable_member(json_array_get(findings, i), "message").text);
 }
 
 static void print_history(const json_t *token)
@@ -101,17 +122,19 @@ static void print_history(const json_t *token)
     if (refused) {
         printf(FIELD, "Last refused");
         print_time(refused, "time");
-        printf(": %s\n", show(refused, "reason").text);
+        printf(": %s\n", printable_member(refused, "reason").text);
     }
     const json_t *replicas = json_member(token, "replicas");
     for (size_t i = 0; i < json_array_size(replicas); i++) {
         const json_t *replica = json_array_get(replicas, i);
-        printf(FIELD "%s, which remembers since ", i == 0 ? "Replica" : "", show(replica, "replica").text);
+        printf(FIELD "%s, which remembers since ", i == 0 ? "Replica" : "",
+               printable_member(replica, "replica").text);
         print_time(replica, "since");
         if (!span_equal(json_text(replica, "reason"), json_text(token, "reason")))
-            printf("; it says %s", show(replica, "reason").text);
+            printf("; it says %s", printable_member(replica, "reason").text);
         if (json_member(replica, "cause"))
-            printf("; its cache is %s: %s", show(replica, "state").text, show(replica, "cause").text);
+            printf("; its cache is %s: %s", printable_member(replica, "state").text,
+                   printable_member(replica, "cause").text);
         putchar('\n');
     }
 }
@@ -127,7 +150,7 @@ static void print_advice(const json_t *token)
     if (reason && !works)
         printf("  %s\n",
                json_member(token, "deleted") ? reason_info(REASON_EXPIRED)->remedy : reason->remedy);
-    if (works && refusal && is_past(token, "lastGranted", refused, "time"))
+    if (works && refusal && is_no_later(json_text(token, "lastGranted"), json_text(refused, "time")))
         printf("  Its last review was refused: %s.\n  %s\n", refusal->meaning, refusal->remedy);
     if (json_is_true(json_member(token, "observe")))
         puts("  bootgate runs with --observe: it replies with a skip, and sees only the tokens that the "
@@ -142,42 +165,48 @@ static void print_advice(const json_t *token)
              "  at a missing JWS signature in cluster-info. Another replica may also have had the review.");
 }
 
-static bool ask(struct replicas *replicas, const char *cluster_path, const struct arguments *arguments)
+static bool query_explain(struct replicas *replicas, const char *cluster_path,
+                          const struct arguments *arguments)
 {
     char path[2 * CLUSTER_NAME_LONGEST];
     (void)snprintf(path, sizeof path, "%s/tokens/%s", cluster_path,
-                   token_id_format(id_in(arguments->operands[1])).text);
+                   token_id_format(parse_id_operand(arguments->operands[1])).text);
     replicas_get(replicas, path);
     if (!replicas_any_answered(replicas))
         return true;
     json_t *token = merge_token(replicas);
-    bool whole = token != NULL;
-    if (whole && replicas->as_json) {
-        whole = json_dumpf(token, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII) == 0;
+    if (!token)
+        return false;
+    bool ok = true;
+    if (replicas->as_json) {
+        ok = json_dumpf(token, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII) == 0;
         putchar('\n');
-    } else if (whole) {
+    } else {
         print_verdict(token);
         print_facts(token);
         print_history(token);
         print_advice(token);
     }
     json_decref(token);
-    return whole;
+    return ok;
 }
 
-static enum outcome run(const struct arguments *arguments, struct problem *problem)
+static enum outcome run_explain(const struct arguments *arguments, struct problem *problem)
 {
-    if (id_in(arguments->operands[1]) != 0)
-        return replicas_run(arguments, ask, problem);
-    problem_set(problem, "ID is the six characters of [a-z0-9] before the token's dot");
-    return OUTCOME_USAGE;
+    if (parse_id_operand(arguments->operands[1]) == 0) {
+        problem_set(problem, "ID is the six characters of [a-z0-9] before the token's dot");
+        return OUTCOME_USAGE;
+    }
+    return replicas_run(arguments, query_explain, problem);
 }
 
-const struct command explain_command = {"explain",
-                                        "CLUSTER ID",
-                                        "Say whether a token works now, why not, and what to do",
-                                        ask_flags,
-                                        ASK_FLAG_COUNT,
-                                        2,
-                                        2,
-                                        run};
+const struct command explain_command = {
+    .name = "explain",
+    .operands = "CLUSTER ID",
+    .summary = "Say whether a token works now, why not, and what to do",
+    .flags = query_flags,
+    .flag_count = QUERY_FLAG_COUNT,
+    .least_operands = 2,
+    .most_operands = 2,
+    .run = run_explain,
+};

@@ -1,4 +1,4 @@
-#include "server/cli/ask/replicas.h"
+#include "server/cli/query/replicas.h"
 
 #include "cache/files/file_set.h"
 #include "cache/store/cluster.h"
@@ -20,7 +20,7 @@ enum {
     PATH_SIZE = 3 * CLUSTER_NAME_LONGEST,
 };
 
-const struct flag ask_flags[ASK_FLAG_COUNT] = {
+const struct flag query_flags[QUERY_FLAG_COUNT] = {
     [FLAG_SERVER] = {.name = "server",
                      .value = "URL",
                      .help = "repeat for each replica; default " DEFAULT_SERVER ", or " DEFAULT_TLS_SERVER
@@ -38,86 +38,123 @@ const struct flag ask_flags[ASK_FLAG_COUNT] = {
                      .letter = 'o'},
 };
 
-static bool read_pem(const struct arguments *arguments, size_t flag, const char *name, struct buffer *out,
-                     struct problem *problem)
+/* Reads the file that the flag names, or else the file of this name in --dir, or else nothing. */
+static bool read_credential_file(const struct arguments *arguments, size_t flag, const char *name,
+                                 struct buffer *out, struct problem *problem)
 {
     const char *path = argument(arguments, flag);
-    const char *folder = argument(arguments, FLAG_DIR);
     char joined[PATH_MAX + NAME_MAX];
-    if (!path && !folder)
-        return true;
-    if (!path)
+    if (!path) {
+        const char *folder = argument(arguments, FLAG_DIR);
+        if (!folder)
+            return true;
         (void)snprintf(joined, sizeof joined, "%s/%s", folder, name);
-    return file_read(NULL, path ? path : joined, out, problem) ||
-           argument_blame(arguments, path ? flag : FLAG_DIR, problem);
+        path = joined;
+        flag = FLAG_DIR;
+    }
+    if (!file_read(NULL, path, out, problem))
+        return argument_blame(arguments, flag, problem);
+    return true;
 }
 
-static bool add_replica(struct replicas *replicas, const struct arguments *arguments, const char *url,
-                        struct problem *problem)
+static bool open_replica(struct replicas *replicas, const struct arguments *arguments, const char *url,
+                         struct problem *problem)
 {
     if (replicas->count == MOST_REPLICAS)
         return problem_set(problem, "--server: at most %d can be given", MOST_REPLICAS);
-    struct replica *replica = &replicas->all[replicas->count++];
-    struct endpoint *endpoint = replica->endpoint = endpoint_create();
-    replica->url = url;
+    struct endpoint *endpoint = endpoint_create();
     if (!endpoint)
         return problem_no_memory(problem);
+    struct replica *replica = &replicas->all[replicas->count++];
+    replica->endpoint = endpoint;
+    replica->url = url;
     buffer_append_text(&endpoint->server, url);
-    return read_pem(arguments, FLAG_CA, "ca.crt", &endpoint->ca, problem) &&
-           read_pem(arguments, FLAG_CERT, "operator.crt", &endpoint->certificate, problem) &&
-           read_pem(arguments, FLAG_KEY, "operator.key", &endpoint->key, problem) &&
-           endpoint_check(endpoint, problem) && client_open(&replica->client, endpoint, problem);
+    if (!read_credential_file(arguments, FLAG_CA, "ca.crt", &endpoint->ca, problem))
+        return false;
+    if (!read_credential_file(arguments, FLAG_CERT, "operator.crt", &endpoint->certificate, problem))
+        return false;
+    if (!read_credential_file(arguments, FLAG_KEY, "operator.key", &endpoint->key, problem))
+        return false;
+    if (!endpoint_check(endpoint, problem))
+        return false;
+    return client_open(&replica->client, endpoint, problem);
 }
 
-static bool add_replicas(struct replicas *replicas, const struct arguments *arguments,
-                         struct problem *problem)
+static const char *default_server(const struct arguments *arguments)
 {
-    size_t cursor = 0;
-    for (const char *url; (url = argument_next(arguments, FLAG_SERVER, &cursor));)
-        if (!add_replica(replicas, arguments, url, problem))
-            return false;
-    bool has_tls = argument(arguments, FLAG_DIR) || argument(arguments, FLAG_CERT);
-    return replicas->count > 0 ||
-           add_replica(replicas, arguments, has_tls ? DEFAULT_TLS_SERVER : DEFAULT_SERVER, problem);
+    if (argument(arguments, FLAG_DIR) || argument(arguments, FLAG_CERT))
+        return DEFAULT_TLS_SERVER;
+    return DEFAULT_SERVER;
 }
 
-static bool check_usage(const struct arguments *arguments, const char *cluster, struct problem *problem)
-{
-    const char *output = argument(arguments, FLAG_OUTPUT);
-    struct token token;
-    if (output && strcmp(output, "json") != 0)
-        return problem_set(problem, "--output: the only format is json");
-    if (!argument(arguments, FLAG_CERT) != !argument(arguments, FLAG_KEY))
-        return problem_set(problem, "give --cert-file and --key-file together");
-    if (cluster && token_parse(span_of(cluster), &token))
-        return problem_set(problem, "the cluster's name comes first, and that is a token");
-    return !cluster || cluster_name_valid(span_of(cluster)) ||
-           problem_set(problem, "CLUSTER: " CLUSTER_NAME_RULE);
-}
-
-enum outcome replicas_run(const struct arguments *arguments,
-                          bool (*ask)(struct replicas *, const char *path, const struct arguments *),
+static bool open_replicas(struct replicas *replicas, const struct arguments *arguments,
                           struct problem *problem)
 {
+    size_t cursor = 0;
+    const char *url = argument_next(arguments, FLAG_SERVER, &cursor);
+    if (!url)
+        return open_replica(replicas, arguments, default_server(arguments), problem);
+    while (url) {
+        if (!open_replica(replicas, arguments, url, problem))
+            return false;
+        url = argument_next(arguments, FLAG_SERVER, &cursor);
+    }
+    return true;
+}
+
+static bool check_query_usage(const struct arguments *arguments, const char *cluster, struct problem *problem)
+{
+    const char *output = argument(arguments, FLAG_OUTPUT);
+    if (output && strcmp(output, "json") != 0)
+        return problem_set(problem, "--output: the only format is json");
+    bool has_certificate = argument(arguments, FLAG_CERT) != NULL;
+    bool has_key = argument(arguments, FLAG_KEY) != NULL;
+    if (has_certificate != has_key)
+        return problem_set(problem, "give --cert-file and --key-file together");
+    if (!cluster)
+        return true;
+    /* A token is also a valid cluster name, and would be sent in the URL. */
+    struct token token;
+    if (token_parse(span_of(cluster), &token))
+        return problem_set(problem, "the cluster's name comes first, and that is a token");
+    if (!cluster_name_valid(span_of(cluster)))
+        return problem_set(problem, "CLUSTER: " CLUSTER_NAME_RULE);
+    return true;
+}
+
+enum outcome replicas_run(const struct arguments *arguments, replicas_query *query, struct problem *problem)
+{
     const char *cluster = arguments->operand_count > 0 ? arguments->operands[0] : NULL;
-    if (!check_usage(arguments, cluster, problem))
+    if (!check_query_usage(arguments, cluster, problem))
         return OUTCOME_USAGE;
-    char path[PATH_SIZE];
-    (void)snprintf(path, sizeof path, "/clusters%s%s", cluster ? "/" : "", cluster ? cluster : "");
+    char path[PATH_SIZE] = "/clusters";
+    if (cluster)
+        (void)snprintf(path, sizeof path, "/clusters/%s", cluster);
+
+    enum outcome outcome = OUTCOME_FAILED;
     struct replicas replicas = {.as_json = argument(arguments, FLAG_OUTPUT) != NULL};
-    bool ok = add_replicas(&replicas, arguments, problem) &&
-              (ask(&replicas, path, arguments) || problem_no_memory(problem));
+    if (!open_replicas(&replicas, arguments, problem))
+        goto out;
+    if (!query(&replicas, path, arguments)) {
+        problem_no_memory(problem);
+        goto out;
+    }
     for (size_t i = 0; i < replicas.count; i++) {
-        ok = ok && !replicas.all[i].failed;
+        if (replicas.all[i].failed)
+            goto out;
+    }
+    outcome = OUTCOME_OK;
+out:
+    for (size_t i = 0; i < replicas.count; i++) {
         client_close(&replicas.all[i].client);
         endpoint_free(replicas.all[i].endpoint);
     }
-    return ok ? OUTCOME_OK : OUTCOME_FAILED;
+    return outcome;
 }
 
-struct shown show(const json_t *object, const char *key)
+struct printable_text printable_member(const json_t *object, const char *key)
 {
-    struct shown shown;
+    struct printable_text shown;
     printable_write(shown.text, sizeof shown.text, json_text(object, key), CONCEAL_TOKENS);
     return shown;
 }
@@ -127,7 +164,7 @@ const json_t *replica_reply(const struct replica *replica)
     return replica->failed ? NULL : replica->client.json.root;
 }
 
-static void fetch(struct replica *replica, const char *path)
+static void replica_fetch(struct replica *replica, const char *path)
 {
     struct client *client = &replica->client;
     struct problem problem;
@@ -136,7 +173,8 @@ static void fetch(struct replica *replica, const char *path)
         if (client->status == 200 && json_member(client->json.root, "replica"))
             return;
         if (json_member(client->json.root, "message"))
-            problem_set(&problem, "%ld: %s", client->status, show(client->json.root, "message").text);
+            problem_set(&problem, "%ld: %s", client->status,
+                        printable_member(client->json.root, "message").text);
         else
             problem_set(&problem, "%ld: the reply is not bootgate's", client->status);
     }
@@ -148,23 +186,39 @@ static void fetch(struct replica *replica, const char *path)
 void replicas_get(struct replicas *replicas, const char *path)
 {
     for (size_t i = 0; i < replicas->count; i++) {
-        fetch(&replicas->all[i], path);
+        replica_fetch(&replicas->all[i], path);
         replicas->all[i].item = replica_reply(&replicas->all[i]);
     }
 }
 
 /* The replica's next item, from its next page if need be; NULL after the last. */
-static const json_t *peek(struct replica *replica, const char *path)
+static const json_t *replica_peek_item(struct replica *replica, const char *path)
 {
     const json_t *items = json_member(replica_reply(replica), "items");
     struct span after = json_text(replica_reply(replica), "continue");
-    /* Both kinds of key are fit for a URL as they are. */
+    /* The key is a cluster name or a token ID. Both pass this check, which makes them safe in a URL. */
     if (replica->next_item > 0 && replica->next_item == json_array_size(items) && cluster_name_valid(after)) {
         char next_page[PATH_SIZE];
         (void)snprintf(next_page, sizeof next_page, "%s?continue=%s", path, after.data);
-        fetch(replica, next_page);
+        replica_fetch(replica, next_page);
     }
     return json_array_get(json_member(replica_reply(replica), "items"), replica->next_item);
+}
+
+/* Sets each replica's item to its next one. Returns the least of their keys, or NULL when all lists end. */
+static const char *peek_least_key(struct replicas *replicas, const char *path, const char *key)
+{
+    const char *least = NULL;
+    for (size_t i = 0; i < replicas->count; i++) {
+        struct replica *replica = &replicas->all[i];
+        replica->item = replica_peek_item(replica, path);
+        if (!replica->item)
+            continue;
+        const char *value = json_text(replica->item, key).data;
+        if (!least || strcmp(value, least) < 0)
+            least = value;
+    }
+    return least;
 }
 
 bool replicas_each(struct replicas *replicas, const char *path, const char *key,
@@ -172,15 +226,12 @@ bool replicas_each(struct replicas *replicas, const char *path, const char *key,
 {
     replicas_get(replicas, path);
     for (;; replicas->rows++) {
-        const char *least = NULL;
-        for (struct replica *replica = replicas->all; replica < replicas->all + replicas->count; replica++) {
-            replica->item = peek(replica, path);
-            if (replica->item && (!least || strcmp(json_text(replica->item, key).data, least) < 0))
-                least = json_text(replica->item, key).data;
-        }
+        const char *least = peek_least_key(replicas, path, key);
         if (!least)
             return true;
-        for (struct replica *replica = replicas->all; replica < replicas->all + replicas->count; replica++) {
+        /* A replica whose next item has a later key keeps it for a later row. */
+        for (size_t i = 0; i < replicas->count; i++) {
+            struct replica *replica = &replicas->all[i];
             if (replica->item && strcmp(json_text(replica->item, key).data, least) == 0)
                 replica->next_item++;
             else

@@ -1,4 +1,5 @@
-/* The running servers that status, tokens and explain ask. One that fails is reported, and the rest go on. */
+/* The running servers that status, tokens and explain query. A replica that fails is reported, and the
+ * others are still used. Only the main thread calls these. */
 #pragma once
 
 #include "auth/base/printable.h"
@@ -6,32 +7,34 @@
 #include "server/command.h"
 
 enum {
-    ASK_FLAG_COUNT = 6,
+    QUERY_FLAG_COUNT = 6,
     MOST_REPLICAS = 16,
 };
-extern const struct flag ask_flags[ASK_FLAG_COUNT];
+extern const struct flag query_flags[QUERY_FLAG_COUNT];
 
 struct replica {
     const char *url;
     struct endpoint *endpoint;
     struct client client;
     bool failed;
-    size_t next_item;   /* in the page in hand */
-    const json_t *item; /* its part in the row or token in hand, or NULL */
+    size_t next_item; /* An index into the current page. */
+    const json_t
+        *item; /* What it says of the current row or token, or NULL. It is borrowed from the reply. */
 };
 
 struct replicas {
     struct replica all[MOST_REPLICAS];
     size_t count;
     bool as_json;
-    size_t rows; /* visited so far */
+    size_t rows; /* How many rows have been visited. */
 };
 
-/* Opens the replicas, calls ask with "/clusters" or "/clusters/NAME", and closes them. ask fails only for
- * want of memory. The cluster is the first operand, where there is one. */
-enum outcome replicas_run(const struct arguments *arguments,
-                          bool (*ask)(struct replicas *, const char *path, const struct arguments *),
-                          struct problem *problem);
+/* path is "/clusters", or "/clusters/NAME" if the command has an operand. Returns false only when memory
+ * runs out. */
+typedef bool replicas_query(struct replicas *replicas, const char *path, const struct arguments *arguments);
+
+/* Opens the replicas that the flags name, runs the query, and closes them. Fails if any replica failed. */
+enum outcome replicas_run(const struct arguments *arguments, replicas_query *query, struct problem *problem);
 
 /* Sets each replica's item to its reply, or NULL where it has failed. */
 void replicas_get(struct replicas *replicas, const char *path);
@@ -44,10 +47,10 @@ MUST_CHECK bool replicas_each(struct replicas *replicas, const char *path, const
 const json_t *replica_reply(const struct replica *replica);
 
 /* A server's text, made fit for a terminal. */
-struct shown {
+struct printable_text {
     char text[1024];
 };
-struct shown show(const json_t *object, const char *key);
+struct printable_text printable_member(const json_t *object, const char *key);
 
 bool replicas_any_answered(const struct replicas *replicas);
 
