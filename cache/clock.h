@@ -1,4 +1,5 @@
-/* The two clocks. Whatever judges time takes it as an argument, so that tests can move it. */
+/* The monotonic clock and the wall clock. Code that compares times takes the time as an argument, so that
+ * tests can set it. Any thread may call these. */
 #pragma once
 
 #include "auth/base/instant.h"
@@ -7,5 +8,5 @@
 int64_t clock_monotonic(void);
 struct instant clock_wall(void);
 
-/* A duration picked evenly from least to most. */
+/* A random duration, uniformly distributed from least to most. */
 int64_t clock_jitter(int64_t least, int64_t most);

@@ -1,4 +1,5 @@
-/* SHA-256, for telling whether bytes are the same as before without keeping them. */
+/* SHA-256, for telling whether bytes are the same as before without keeping them.
+ * Any thread may call these. The comparison is not in constant time. */
 #pragma once
 
 #include "auth/base/span.h"

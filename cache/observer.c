@@ -8,9 +8,12 @@ void observer_notify(const struct observer *observer, struct event event)
 void observer_reload(const struct observer *observer, const char *kind, const char *source,
                      const struct problem *fault)
 {
-    observer_notify(observer, (struct event){.type = fault ? EVENT_RELOAD_FAILED : EVENT_RELOADED,
-                                             .is_fault = fault != NULL,
-                                             .message = fault ? fault->text : "the change is in force",
-                                             .source = source,
-                                             .kind = kind});
+    struct event event = {
+        .type = EVENT_RELOADED, .message = "the change is in force", .source = source, .kind = kind};
+    if (fault) {
+        event.type = EVENT_RELOAD_FAILED;
+        event.is_fault = true;
+        event.message = fault->text;
+    }
+    observer_notify(observer, event);
 }

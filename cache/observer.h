@@ -35,6 +35,6 @@ struct observer {
 
 void observer_notify(const struct observer *observer, struct event event);
 
-/* A file or discovered kubeconfig has changed. fault is NULL where the change is in force. */
+/* Reports that a file or discovered kubeconfig has changed. fault is NULL if the change was applied. */
 void observer_reload(const struct observer *observer, const char *kind, const char *source,
                      const struct problem *fault);

@@ -1,5 +1,5 @@
-/* Follows files as they change. Each second, a worker thread looks at every file that a follower last read.
- * Once two looks agree on a change, the follower loads on a worker thread and applies on the event loop,
+/* Follows files as they change. Each second, a worker thread polls every file that a follower last read.
+ * Once two polls agree on a change, the follower loads on a worker thread and applies on the event loop,
  * so neither a slow disk nor a long parse holds up a watch. Call all of these on the event loop. */
 #pragma once
 
@@ -26,7 +26,7 @@ struct follower_type {
     void (*stop)(void *context);
     /* Frees the context, once no load is using it. */
     void (*release)(void *context);
-    /* For a folder, which may never be still: it loads at every look that sees a change, and once more.
+    /* For a folder, which may never stop changing: it loads at every poll that sees a change, and once more.
      * Its apply must itself wait for two loads to agree on each name. */
     bool settles_itself;
 };
@@ -36,8 +36,8 @@ struct followers {
     uv_work_t work;
     const struct observer *observer;
     struct follower *all;
-    struct follower *looked_at; /* by the worker, now */
-    int64_t look_started;
+    struct follower *polling; /* the followers that the worker thread is polling now */
+    int64_t poll_started;
 };
 
 void followers_start(struct followers *followers, uv_loop_t *loop, const struct observer *observer);

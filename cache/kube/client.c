@@ -1,31 +1,38 @@
 #include "cache/kube/client.h"
 
-#include "cache/kube/feed.h"
-
+#define REPLY_LIMIT (32 * MIB)
 #define URL_LIMIT (64 * KIB)
 #define PARSE_BUDGET (256 * MIB)
 enum {
     TIMEOUT_MS = 15000
 };
 
-static size_t on_body(char *data, size_t size, size_t count, void *body)
+static size_t append_reply_body(char *data, size_t size, size_t count, void *body)
 {
     buffer_append(body, data, size * count);
-    return buffer_ok(body) ? size * count : CURL_WRITEFUNC_ERROR;
+    if (!buffer_ok(body))
+        return CURL_WRITEFUNC_ERROR;
+    return size * count;
 }
 
 bool client_open(struct client *client, const struct endpoint *endpoint, struct problem *problem)
 {
     *client = (struct client){
-        .endpoint = endpoint, .easy = curl_easy_init(), .body = buffer_with_limit(FEED_PAGE_LIMIT)};
-    return (client->easy && endpoint_configure(endpoint, client->easy) &&
-            !curl_easy_setopt(client->easy, CURLOPT_TIMEOUT_MS, (long)TIMEOUT_MS) &&
-            !curl_easy_setopt(client->easy, CURLOPT_WRITEFUNCTION, on_body) &&
-            !curl_easy_setopt(client->easy, CURLOPT_WRITEDATA, &client->body)) ||
-           problem_no_memory(problem);
+        .endpoint = endpoint, .easy = curl_easy_init(), .body = buffer_with_limit(REPLY_LIMIT)};
+    if (!client->easy)
+        return problem_no_memory(problem);
+    if (!endpoint_configure(endpoint, client->easy))
+        return problem_no_memory(problem);
+    if (curl_easy_setopt(client->easy, CURLOPT_TIMEOUT_MS, (long)TIMEOUT_MS) != CURLE_OK)
+        return problem_no_memory(problem);
+    if (curl_easy_setopt(client->easy, CURLOPT_WRITEFUNCTION, append_reply_body) != CURLE_OK)
+        return problem_no_memory(problem);
+    if (curl_easy_setopt(client->easy, CURLOPT_WRITEDATA, &client->body) != CURLE_OK)
+        return problem_no_memory(problem);
+    return true;
 }
 
-static void forget_reply(struct client *client)
+static void clear_last_reply(struct client *client)
 {
     client->status = 0;
     buffer_free(&client->body);
@@ -34,38 +41,58 @@ static void forget_reply(struct client *client)
 
 void client_close(struct client *client)
 {
-    forget_reply(client);
+    clear_last_reply(client);
     curl_easy_cleanup(client->easy);
     client->easy = NULL;
 }
 
-bool client_request(struct client *client, const char *path, const char *body, struct problem *problem)
+static CURLcode set_url_and_method(const struct client *client, const char *path, const char *body)
 {
-    forget_reply(client);
-    CURL *easy = client->easy;
-    char error[CURL_ERROR_SIZE] = "";
     struct buffer url = buffer_with_limit(URL_LIMIT);
     buffer_printf(&url, "%s%s", buffer_text(&client->endpoint->base_url), path);
-    bool ready = buffer_ok(&url) && !curl_easy_setopt(easy, CURLOPT_URL, buffer_text(&url)) &&
-                 !curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, error) &&
-                 !(body ? curl_easy_setopt(easy, CURLOPT_POSTFIELDS, body)
-                        : curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L));
-    client->result = ready ? curl_easy_perform(easy) : CURLE_OUT_OF_MEMORY;
-    (void)curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, NULL);
+    CURLcode code = CURLE_OUT_OF_MEMORY;
+    if (buffer_ok(&url))
+        code = curl_easy_setopt(client->easy, CURLOPT_URL, buffer_text(&url));
     buffer_free(&url);
+    if (code != CURLE_OK)
+        return code;
+    if (body)
+        return curl_easy_setopt(client->easy, CURLOPT_POSTFIELDS, body);
+    return curl_easy_setopt(client->easy, CURLOPT_HTTPGET, 1L);
+}
+
+bool client_request(struct client *client, const char *path, const char *body, struct problem *problem)
+{
+    clear_last_reply(client);
+    char error[CURL_ERROR_SIZE] = "";
+    client->result = set_url_and_method(client, path, body);
+    if (client->result == CURLE_OK)
+        client->result = curl_easy_setopt(client->easy, CURLOPT_ERRORBUFFER, error);
+    if (client->result == CURLE_OK)
+        client->result = curl_easy_perform(client->easy);
+    (void)curl_easy_setopt(client->easy, CURLOPT_ERRORBUFFER, NULL);
+
     if (client->body.fault == BUFFER_FULL)
         return problem_too_large(problem, "the reply is over the limit of 32 MiB");
-    if (client->result != CURLE_OK)
-        return problem_set(problem, "%s", error[0] ? error : curl_easy_strerror(client->result));
-    (void)curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &client->status);
+    if (client->result != CURLE_OK) {
+        if (error[0] == '\0')
+            return problem_set(problem, "%s", curl_easy_strerror(client->result));
+        return problem_set(problem, "%s", error);
+    }
+    (void)curl_easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &client->status);
+
+    /* A reply that is not JSON is still a reply: the caller sees its status and its body. */
     struct problem not_json;
-    return document_parse_json(&client->json, buffer_span(&client->body), PARSE_BUDGET, &not_json) ||
-           !not_json.no_memory || problem_no_memory(problem);
+    bool is_json = document_parse_json(&client->json, buffer_span(&client->body), PARSE_BUDGET, &not_json);
+    if (!is_json && not_json.no_memory)
+        return problem_no_memory(problem);
+    return true;
 }
 
 const char *client_header(const struct client *client, const char *name)
 {
     struct curl_header *header;
-    return curl_easy_header(client->easy, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK ? header->value
-                                                                                           : NULL;
+    if (curl_easy_header(client->easy, name, 0, CURLH_HEADER, -1, &header) != CURLHE_OK)
+        return NULL;
+    return header->value;
 }

@@ -4,11 +4,11 @@
 #include "cache/decode/document.h"
 #include "cache/kube/endpoint.h"
 
-/* Keeps its connection between requests. */
+/* It keeps its connection between requests. Only one thread may use it at a time. */
 struct client {
     const struct endpoint *endpoint; /* borrowed */
     CURL *easy;
-    CURLcode result; /* these are of the last request */
+    CURLcode result; /* this and the fields below describe the last request */
     long status;
     struct buffer body;
     struct document json; /* root is NULL unless the body is JSON */

@@ -1,4 +1,5 @@
-/* Where a server is, whom to trust for it, and who we are to it: all in memory, and checked. */
+/* A server's address, the CA to trust for it and our credentials, all held in memory.
+ * Once checked, an endpoint never changes, and any thread may read it. */
 #pragma once
 
 #include "auth/base/buffer.h"
@@ -20,7 +21,9 @@ struct endpoint {
     struct buffer token;
 
     /* Set by endpoint_check. */
-    struct buffer base_url; /* what requests start with; no slash ends it */
+    struct buffer base_url;      /* what requests start with; no slash ends it */
+    struct buffer checked_chain; /* certificate and key, encoded afresh for libcurl */
+    struct buffer checked_key;
     struct curl_slist *headers;
     struct curl_slist *connect_to;
     bool is_https;
@@ -28,6 +31,7 @@ struct endpoint {
     struct instant certificate_expires; /* zero without one */
 };
 
+/* The caller frees the result. NULL when memory has run out. */
 MUST_CHECK struct endpoint *endpoint_create(void);
 void endpoint_free(struct endpoint *endpoint); /* takes NULL, and wipes */
 

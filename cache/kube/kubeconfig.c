@@ -4,6 +4,7 @@
 #include "cache/decode/base64.h"
 #include "cache/decode/document.h"
 #include "cache/files/pem.h"
+#include "cache/kube/url.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -15,7 +16,7 @@
 #define UNTRUSTED_KEY_BITS 4096
 #define SERVICE_ACCOUNT "/var/run/secrets/kubernetes.io/serviceaccount/"
 
-struct reading {
+struct kubeconfig_reader {
     struct endpoint *endpoint;
     struct file_set *files;
     const char *path; /* NULL where the kubeconfig is untrusted */
@@ -23,102 +24,126 @@ struct reading {
     struct problem *problem;
 };
 
-static bool refuse(const struct reading *reading, const json_t *object, const char *key, const char *why)
+static bool refuse_field(const struct kubeconfig_reader *reader, const json_t *object, const char *key,
+                         const char *why)
 {
-    return problem_at(reading->problem, document_line(reading->document, object, key), "%s %s", key, why);
+    return problem_at(reader->problem, document_line(reader->document, object, key), "%s %s", key, why);
 }
 
 /* kubectl writes unset fields as null, "", false, [] or {}. */
-static bool is_set(const json_t *object, const char *key)
+static bool field_is_set(const json_t *object, const char *key)
 {
     const json_t *value = json_member(object, key);
-    return value && !json_is_false(value) && !(json_is_string(value) && json_string_length(value) == 0) &&
-           !(json_is_array(value) && json_array_size(value) == 0) &&
-           !(json_is_object(value) && json_object_size(value) == 0);
+    if (!value)
+        return false;
+    if (json_is_string(value))
+        return json_string_length(value) > 0;
+    if (json_is_array(value))
+        return json_array_size(value) > 0;
+    if (json_is_object(value))
+        return json_object_size(value) > 0;
+    return !json_is_false(value);
 }
 
-static bool refuse_any(const struct reading *reading, const json_t *object, const char *const *keys,
-                       const char *why)
+/* keys ends with NULL. */
+static bool require_unset(const struct kubeconfig_reader *reader, const json_t *object,
+                          const char *const *keys, const char *why)
 {
-    for (; *keys; keys++)
-        if (is_set(object, *keys))
-            return refuse(reading, object, *keys, why);
+    for (; *keys; keys++) {
+        if (field_is_set(object, *keys))
+            return refuse_field(reader, object, *keys, why);
+    }
     return true;
 }
 
-static bool get_text(const struct reading *reading, const json_t *object, const char *key, struct span *out)
+/* An absent field reads as empty. */
+static bool get_text_field(const struct kubeconfig_reader *reader, const json_t *object, const char *key,
+                           struct span *out)
 {
     const json_t *value = json_member(object, key);
     *out = json_span(value);
-    return !value || (json_is_string(value) && !span_contains(*out, '\0')) ||
-           refuse(reading, object, key, "is not read as text; quote the value");
+    if (!value)
+        return true;
+    if (!json_is_string(value) || span_contains(*out, '\0'))
+        return refuse_field(reader, object, key, "is not read as text; quote the value");
+    return true;
 }
 
-static bool copy_text(const struct reading *reading, const json_t *object, const char *key,
-                      struct buffer *out)
+static bool copy_text_field(const struct kubeconfig_reader *reader, const json_t *object, const char *key,
+                            struct buffer *out)
 {
     struct span text;
-    if (!get_text(reading, object, key, &text))
+    if (!get_text_field(reader, object, key, &text))
         return false;
     buffer_append_span(out, text);
     return true;
 }
 
-/* Finds list[].field where list[].name is what referrer[key] says. */
-static bool find_named(const struct reading *reading, const json_t *referrer, const char *key,
-                       const char *list, const char *field, const json_t **out)
+/* Follows a reference by name, such as a context's "cluster". It finds the entry of the top-level list whose
+ * name is referrer[key], and gives that entry's field. */
+static bool find_named_entry(const struct kubeconfig_reader *reader, const json_t *referrer, const char *key,
+                             const char *list, const char *field, const json_t **out)
 {
     struct span name;
-    if (!get_text(reading, referrer, key, &name))
+    if (!get_text_field(reader, referrer, key, &name))
         return false;
-    const json_t *entries = json_member(reading->document->root, list);
+    const json_t *entries = json_member(reader->document->root, list);
     const json_t *found = NULL;
     for (size_t i = 0; i < json_array_size(entries); i++) {
         const json_t *entry = json_array_get(entries, i);
         if (!span_equal(json_text(entry, "name"), name))
             continue;
         if (found)
-            return refuse(reading, entry, "name", "is given to two entries of one list");
+            return refuse_field(reader, entry, "name", "is given to two entries of one list");
         found = entry;
     }
+    if (!found)
+        return problem_at(reader->problem, document_line(reader->document, referrer, key),
+                          "%s is \"%s\", which is not among the %s", key, excerpt_of(name).text, list);
     *out = json_member(found, field);
-    return found || problem_at(reading->problem, document_line(reading->document, referrer, key),
-                               "%s is \"%s\", which is not among the %s", key, excerpt_of(name).text, list);
+    return true;
 }
 
-static bool read_named_file(const struct reading *reading, const json_t *object, const char *key,
+static bool read_named_file(const struct kubeconfig_reader *reader, const json_t *object, const char *key,
                             struct buffer *out)
 {
     struct span name;
-    if (!get_text(reading, object, key, &name))
+    if (!get_text_field(reader, object, key, &name))
         return false;
-    if (!reading->path)
-        return refuse(reading, object, key, "names a local file, which a discovered kubeconfig may not");
-    const char *slash = strrchr(reading->path, '/');
-    int folder_length = name.data[0] != '/' && slash ? (int)(slash - reading->path) + 1 : 0;
-    char path[PATH_MAX];
+    if (!reader->path)
+        return refuse_field(reader, object, key, "names a local file, which a discovered kubeconfig may not");
     /* A key or token pasted where its path belongs must not come back in the message. */
-    if (snprintf(path, sizeof path, "%.*s%s", folder_length, reading->path, name.data) >= (int)sizeof path ||
-        span_contains(name, '\n'))
-        return refuse(reading, object, key, "is not a path");
-    if (file_read_unnamed(reading->files, path, out, reading->problem))
+    if (span_contains(name, '\n'))
+        return refuse_field(reader, object, key, "is not a path");
+
+    /* A relative path starts from the kubeconfig's folder. */
+    int folder_length = 0;
+    const char *slash = strrchr(reader->path, '/');
+    if (slash && name.data[0] != '/')
+        folder_length = (int)(slash - reader->path) + 1;
+    char path[PATH_MAX];
+    int length = snprintf(path, sizeof path, "%.*s%s", folder_length, reader->path, name.data);
+    if (length >= (int)sizeof path)
+        return refuse_field(reader, object, key, "is not a path");
+
+    if (file_read_unnamed(reader->files, path, out, reader->problem))
         return true;
-    return problem_at(reading->problem, document_line(reading->document, object, key), "%s \"%s\": %s", key,
-                      excerpt_of(name).text, reading->problem->text);
+    return problem_at(reader->problem, document_line(reader->document, object, key), "%s \"%s\": %s", key,
+                      excerpt_of(name).text, reader->problem->text);
 }
 
-static bool read_pem(const struct reading *reading, const json_t *object, const char *file_key,
-                     const char *data_key, struct buffer *out)
+static bool read_pem_field(const struct kubeconfig_reader *reader, const json_t *object, const char *file_key,
+                           const char *data_key, struct buffer *out)
 {
-    if (is_set(object, file_key) && is_set(object, data_key))
-        return refuse(reading, object, file_key, "is given together with its -data twin; keep one");
-    if (is_set(object, file_key))
-        return read_named_file(reading, object, file_key, out);
+    if (field_is_set(object, file_key) && field_is_set(object, data_key))
+        return refuse_field(reader, object, file_key, "is given together with its -data twin; keep one");
+    if (field_is_set(object, file_key))
+        return read_named_file(reader, object, file_key, out);
     struct span text;
-    if (!get_text(reading, object, data_key, &text))
+    if (!get_text_field(reader, object, data_key, &text))
         return false;
     if (!base64_valid(text))
-        return refuse(reading, object, data_key, "is not base64");
+        return refuse_field(reader, object, data_key, "is not base64");
     base64_decode(text, out);
     return true;
 }
@@ -128,102 +153,135 @@ static bool trim_token(struct buffer *token, struct problem *problem)
     struct span trimmed = span_trim(buffer_span(token));
     memmove(token->data, trimmed.data, trimmed.size);
     buffer_truncate(token, trimmed.size);
-    return token->size > 0 || problem_set(problem, "the token file holds only white space");
+    if (token->size == 0)
+        return problem_set(problem, "the token file holds only white space");
+    return true;
 }
 
-static bool read_cluster(const struct reading *reading, const json_t *cluster)
+static bool read_cluster_entry(const struct kubeconfig_reader *reader, const json_t *cluster)
 {
     static const char *const unsafe[] = {"insecure-skip-tls-verify", NULL};
-    static const char *const untrusted[] = {"proxy-url", NULL};
-    struct endpoint *endpoint = reading->endpoint;
-    return refuse_any(reading, cluster, unsafe,
-                      "is not safe, since anyone on the path could forge tokens; give the CA") &&
-           (reading->path ||
-            refuse_any(reading, cluster, untrusted, "is not allowed in a discovered kubeconfig")) &&
-           (is_set(cluster, "server") || refuse(reading, cluster, "server", "is missing")) &&
-           copy_text(reading, cluster, "server", &endpoint->server) &&
-           copy_text(reading, cluster, "tls-server-name", &endpoint->server_name) &&
-           copy_text(reading, cluster, "proxy-url", &endpoint->proxy) &&
-           read_pem(reading, cluster, "certificate-authority", "certificate-authority-data", &endpoint->ca);
+    struct endpoint *endpoint = reader->endpoint;
+    if (!require_unset(reader, cluster, unsafe,
+                       "is not safe, since anyone on the path could forge tokens; give the CA"))
+        return false;
+    if (!reader->path && field_is_set(cluster, "proxy-url"))
+        return refuse_field(reader, cluster, "proxy-url", "is not allowed in a discovered kubeconfig");
+    if (!field_is_set(cluster, "server"))
+        return refuse_field(reader, cluster, "server", "is missing");
+    if (!copy_text_field(reader, cluster, "server", &endpoint->server))
+        return false;
+    if (!copy_text_field(reader, cluster, "tls-server-name", &endpoint->server_name))
+        return false;
+    if (!copy_text_field(reader, cluster, "proxy-url", &endpoint->proxy))
+        return false;
+    return read_pem_field(reader, cluster, "certificate-authority", "certificate-authority-data",
+                          &endpoint->ca);
 }
 
-static bool read_user(const struct reading *reading, const json_t *user)
+static bool read_user_entry(const struct kubeconfig_reader *reader, const json_t *user)
 {
     static const char *const unsupported[] = {"exec", "auth-provider", "username", "password", NULL};
     static const char *const impersonation[] = {"as", "as-uid", "as-groups", "as-user-extra", NULL};
-    struct endpoint *endpoint = reading->endpoint;
-    if (!refuse_any(reading, user, unsupported,
-                    "is not supported; use a client certificate, token or tokenFile") ||
-        !refuse_any(reading, user, impersonation, "asks for impersonation, which is not supported") ||
-        !read_pem(reading, user, "client-certificate", "client-certificate-data", &endpoint->certificate) ||
-        !read_pem(reading, user, "client-key", "client-key-data", &endpoint->key))
+    struct endpoint *endpoint = reader->endpoint;
+    if (!require_unset(reader, user, unsupported,
+                       "is not supported; use a client certificate, token or tokenFile"))
         return false;
-    if (!is_set(user, "tokenFile"))
-        return copy_text(reading, user, "token", &endpoint->token);
-    return read_named_file(reading, user, "tokenFile", &endpoint->token) &&
-           trim_token(&endpoint->token, reading->problem);
+    if (!require_unset(reader, user, impersonation, "asks for impersonation, which is not supported"))
+        return false;
+    if (!read_pem_field(reader, user, "client-certificate", "client-certificate-data",
+                        &endpoint->certificate))
+        return false;
+    if (!read_pem_field(reader, user, "client-key", "client-key-data", &endpoint->key))
+        return false;
+
+    /* As in kubectl, tokenFile wins over token. */
+    if (!field_is_set(user, "tokenFile"))
+        return copy_text_field(reader, user, "token", &endpoint->token);
+    if (!read_named_file(reader, user, "tokenFile", &endpoint->token))
+        return false;
+    return trim_token(&endpoint->token, reader->problem);
 }
 
-static bool read_config(void *context, const struct document *document, struct problem *problem)
+static bool read_current_context(void *context, const struct document *document, struct problem *problem)
 {
     (void)problem;
-    struct reading *reading = context;
-    reading->document = document;
+    struct kubeconfig_reader *reader = context;
+    reader->document = document;
     const json_t *root = document->root;
     const json_t *current = NULL;
     const json_t *cluster = NULL;
     const json_t *user = NULL;
-    if (is_set(root, "kind") && !span_is(json_text(root, "kind"), "Config"))
-        return refuse(reading, root, "kind", "is not Config, so this is not a kubeconfig");
+    if (field_is_set(root, "kind") && !span_is(json_text(root, "kind"), "Config"))
+        return refuse_field(reader, root, "kind", "is not Config, so this is not a kubeconfig");
     struct span name;
-    if (!get_text(reading, root, "current-context", &name))
+    if (!get_text_field(reader, root, "current-context", &name))
         return false;
     if (name.size == 0)
-        return refuse(reading, root, "current-context", "is not set; run `kubectl config use-context`");
-    return find_named(reading, root, "current-context", "contexts", "context", &current) &&
-           find_named(reading, current, "cluster", "clusters", "cluster", &cluster) &&
-           (!is_set(current, "user") || find_named(reading, current, "user", "users", "user", &user)) &&
-           read_cluster(reading, cluster) && read_user(reading, user);
+        return refuse_field(reader, root, "current-context", "is not set; run `kubectl config use-context`");
+    if (!find_named_entry(reader, root, "current-context", "contexts", "context", &current))
+        return false;
+    if (!find_named_entry(reader, current, "cluster", "clusters", "cluster", &cluster))
+        return false;
+    if (field_is_set(current, "user")) {
+        if (!find_named_entry(reader, current, "user", "users", "user", &user))
+            return false;
+    }
+    if (!read_cluster_entry(reader, cluster))
+        return false;
+    return read_user_entry(reader, user);
 }
 
-static struct endpoint *keep_if(bool ok, struct endpoint *endpoint)
+static struct endpoint *parse_kubeconfig(struct span text, struct file_set *files, const char *path,
+                                         struct problem *problem)
 {
-    if (ok)
-        return endpoint;
+    struct endpoint *endpoint = endpoint_create();
+    if (!endpoint) {
+        problem_no_memory(problem);
+        return NULL;
+    }
+    struct kubeconfig_reader reader = {
+        .endpoint = endpoint, .files = files, .path = path, .problem = problem};
+    if (!document_only(text, read_current_context, &reader, problem))
+        goto fail;
+    if (!endpoint_check(endpoint, problem))
+        goto fail;
+    return endpoint;
+fail:
     endpoint_free(endpoint);
     return NULL;
-}
-
-static struct endpoint *parse(struct span text, struct file_set *files, const char *path,
-                              struct problem *problem)
-{
-    struct reading reading = {
-        .endpoint = endpoint_create(), .files = files, .path = path, .problem = problem};
-    bool ok = (reading.endpoint || problem_no_memory(problem)) &&
-              document_only(text, read_config, &reading, problem) &&
-              endpoint_check(reading.endpoint, problem);
-    return keep_if(ok, reading.endpoint);
 }
 
 struct endpoint *kubeconfig_load(struct file_set *files, const char *path, struct problem *problem)
 {
     struct buffer text = buffer_with_limit(CONFIGURATION_FILE_LIMIT);
     struct endpoint *endpoint = NULL;
-    if (file_read(files, path, &text, problem) &&
-        !(endpoint = parse(buffer_span(&text), files, path, problem)))
+    if (!file_read(files, path, &text, problem))
+        goto out;
+    endpoint = parse_kubeconfig(buffer_span(&text), files, path, problem);
+    if (!endpoint)
         problem_locate(problem, path);
+out:
     buffer_free(&text);
     return endpoint;
 }
 
-/* Each handshake signs with it on the loop that every cluster shares. */
-static bool key_is_modest(struct span pem, struct problem *problem)
+static bool check_untrusted_endpoint(const struct endpoint *endpoint, struct problem *problem)
 {
-    EVP_PKEY *key = pem_read_key(pem, problem);
-    bool ok = key && ((pem.size <= UNTRUSTED_KEY_LIMIT && EVP_PKEY_get_bits(key) <= UNTRUSTED_KEY_BITS) ||
-                      problem_too_large(problem, "client-key is over the limit of 4,096 bits or 4 KiB"));
+    if (!endpoint->is_https)
+        return problem_set(problem, "server is http://; a discovered kubeconfig must be https://");
+    if (endpoint->key.size == 0)
+        return true;
+
+    /* Each handshake signs with the key on the event loop, so a huge key would delay every other cluster. */
+    EVP_PKEY *key = pem_read_key(buffer_span(&endpoint->key), problem);
+    if (!key)
+        return false;
+    int bits = EVP_PKEY_get_bits(key);
     EVP_PKEY_free(key);
-    return ok;
+    if (bits > UNTRUSTED_KEY_BITS || endpoint->key.size > UNTRUSTED_KEY_LIMIT)
+        return problem_too_large(problem, "client-key is over the limit of 4,096 bits or 4 KiB");
+    return true;
 }
 
 struct endpoint *kubeconfig_parse_untrusted(struct span text, struct problem *problem)
@@ -232,12 +290,14 @@ struct endpoint *kubeconfig_parse_untrusted(struct span text, struct problem *pr
         problem_too_large(problem, "it is over the limit of 128 KiB");
         return NULL;
     }
-    struct endpoint *endpoint = parse(text, NULL, NULL, problem);
-    bool ok = endpoint &&
-              (endpoint->is_https ||
-               problem_set(problem, "server is http://; a discovered kubeconfig must be https://")) &&
-              (endpoint->key.size == 0 || key_is_modest(buffer_span(&endpoint->key), problem));
-    return keep_if(ok, endpoint);
+    struct endpoint *endpoint = parse_kubeconfig(text, NULL, NULL, problem);
+    if (!endpoint)
+        return NULL;
+    if (!check_untrusted_endpoint(endpoint, problem)) {
+        endpoint_free(endpoint);
+        return NULL;
+    }
+    return endpoint;
 }
 
 struct endpoint *kubeconfig_in_cluster(struct file_set *files, struct problem *problem)
@@ -255,11 +315,17 @@ struct endpoint *kubeconfig_in_cluster(struct file_set *files, struct problem *p
         problem_no_memory(problem);
         return NULL;
     }
-    bool bracket = span_contains(host, ':') && host.data[0] != '[';
-    buffer_printf(&endpoint->server, "https://%s%s%s:%s", bracket ? "[" : "", host.data, bracket ? "]" : "",
-                  port.data);
-    return keep_if(file_read(files, SERVICE_ACCOUNT "ca.crt", &endpoint->ca, problem) &&
-                       file_read(files, SERVICE_ACCOUNT "token", &endpoint->token, problem) &&
-                       trim_token(&endpoint->token, problem) && endpoint_check(endpoint, problem),
-                   endpoint);
+    buffer_printf(&endpoint->server, "https://%s:%s", host_with_brackets(host).text, port.data);
+    if (!file_read(files, SERVICE_ACCOUNT "ca.crt", &endpoint->ca, problem))
+        goto fail;
+    if (!file_read(files, SERVICE_ACCOUNT "token", &endpoint->token, problem))
+        goto fail;
+    if (!trim_token(&endpoint->token, problem))
+        goto fail;
+    if (!endpoint_check(endpoint, problem))
+        goto fail;
+    return endpoint;
+fail:
+    endpoint_free(endpoint);
+    return NULL;
 }

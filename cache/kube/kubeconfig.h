@@ -1,5 +1,5 @@
 /* The three ways to learn of an API server. Each gives a checked endpoint for the caller to free, or NULL.
- * files may be NULL where nobody follows changes. */
+ * Any thread may call them. Each file that is read is noted in files, unless that is NULL. */
 #pragma once
 
 #include "cache/files/file_set.h"

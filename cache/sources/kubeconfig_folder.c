@@ -10,10 +10,10 @@
 
 struct known_file {
     UT_hash_handle hh;
-    struct follower *follower; /* NULL until taken up, or where the file's name is no cluster's */
-    bool listed;
-    bool listed_before;
-    bool taken_up;
+    struct follower *follower; /* NULL until it is added, or if the file's name is no cluster's */
+    bool listed;               /* in the latest listing */
+    bool listed_before;        /* in the listing before that */
+    bool added;                /* it is being followed, or its name has been reported as invalid */
     char path[];
 };
 
@@ -24,20 +24,23 @@ struct folder {
     bool has_listed;
 };
 
-static bool list_path(void *listing, const char *path, const char *name, struct problem *problem)
+static bool append_to_listing(void *listing, const char *path, const char *name, struct problem *problem)
 {
     (void)name;
     buffer_append(listing, path, strlen(path) + 1);
-    return buffer_ok(listing) || problem_no_memory(problem);
+    if (!buffer_ok(listing))
+        return problem_no_memory(problem);
+    return true;
 }
 
-static void discard(void *listing)
+static void free_listing(void *listing)
 {
     buffer_free(listing);
     free(listing);
 }
 
-static void *load(void *context, struct file_set *files, struct problem *problem)
+/* The listing is a buffer of paths, each ending with NUL. */
+static void *load_listing(void *context, struct file_set *files, struct problem *problem)
 {
     const struct folder *folder = context;
     struct buffer *listing = malloc(sizeof *listing);
@@ -46,9 +49,9 @@ static void *load(void *context, struct file_set *files, struct problem *problem
         return NULL;
     }
     *listing = buffer_with_limit(LISTING_LIMIT);
-    if (folder_each(files, folder->path, list_path, listing, problem))
+    if (folder_each(files, folder->path, append_to_listing, listing, problem))
         return listing;
-    discard(listing);
+    free_listing(listing);
     return NULL;
 }
 
@@ -56,12 +59,14 @@ static struct span cluster_name_of(const char *path)
 {
     static const char *const endings[] = {".yaml", ".yml", ".json", ".conf", ".kubeconfig"};
     struct span name = span_of(strrchr(path, '/') + 1);
-    for (size_t i = 0; i < COUNT_OF(endings) && !span_take_suffix(&name, endings[i]); i++) {
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        if (span_take_suffix(&name, endings[i]))
+            break;
     }
     return name;
 }
 
-static bool follow_file(struct folder *folder, struct known_file *file)
+static bool add_folder_file(struct folder *folder, struct known_file *file)
 {
     struct span name = cluster_name_of(file->path);
     if (!cluster_name_valid(name)) {
@@ -76,7 +81,7 @@ static bool follow_file(struct folder *folder, struct known_file *file)
     return file->follower != NULL;
 }
 
-static void forget_file(struct folder *folder, struct known_file *file)
+static void remove_folder_file(struct folder *folder, struct known_file *file)
 {
     if (file->follower)
         follower_stop(file->follower);
@@ -91,9 +96,11 @@ static bool mark_listed(struct folder *folder, const char *path)
     HASH_FIND_STR(folder->files, path, file);
     if (!file) {
         size_t length = strlen(path);
-        if (!(file = calloc(1, sizeof *file + length + 1)))
+        file = calloc(1, sizeof *file + length + 1);
+        if (!file)
             return false;
         memcpy(file->path, path, length + 1);
+        /* Files that are there at startup need no second listing. */
         file->listed_before = !folder->has_listed;
         HASH_ADD_KEYPTR(hh, folder->files, file->path, (unsigned)length, file);
         if (!file->hh.tbl) {
@@ -105,28 +112,29 @@ static bool mark_listed(struct folder *folder, const char *path)
     return true;
 }
 
-/* A file comes or goes once two listings agree on it. Removals are first, so that a renamed file finds its
- * cluster's name free. */
-static bool settle_files(struct folder *folder)
+/* A file is added or removed once two listings agree on it. Removals are first, so that a renamed file finds
+ * its cluster's name free. */
+static bool reconcile_folder_files(struct folder *folder)
 {
     struct known_file *file;
     struct known_file *next;
     HASH_ITER(hh, folder->files, file, next) {
         if (!file->listed && !file->listed_before)
-            forget_file(folder, file);
+            remove_folder_file(folder, file);
     }
     bool ok = true;
     for (file = folder->files; file; file = file->hh.next) {
-        if (file->listed && file->listed_before && !file->taken_up) {
-            file->taken_up = follow_file(folder, file);
-            ok = ok && file->taken_up;
+        if (file->listed && file->listed_before && !file->added) {
+            file->added = add_folder_file(folder, file);
+            if (!file->added)
+                ok = false;
         }
         file->listed_before = file->listed;
     }
     return ok;
 }
 
-static bool apply(void *context, void *loaded, struct problem *problem)
+static bool apply_listing(void *context, void *loaded, struct problem *problem)
 {
     struct folder *folder = context;
     struct span listing = buffer_span(loaded);
@@ -136,25 +144,29 @@ static bool apply(void *context, void *loaded, struct problem *problem)
     for (size_t at = 0; at < listing.size && ok; at += strlen(listing.data + at) + 1)
         ok = mark_listed(folder, listing.data + at);
     folder->has_listed = true;
-    discard(loaded);
-    return (ok && settle_files(folder)) || problem_no_memory(problem);
+    free_listing(loaded);
+    if (!ok)
+        return problem_no_memory(problem);
+    if (!reconcile_folder_files(folder))
+        return problem_no_memory(problem);
+    return true;
 }
 
-static void stop(void *context)
+static void remove_all_folder_files(void *context)
 {
     struct folder *folder = context;
     while (folder->files)
         /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it leaves the table before it is freed */
-        forget_file(folder, folder->files);
+        remove_folder_file(folder, folder->files);
 }
 
 bool source_add_kubeconfig_folder(struct fleet *fleet, const char *path, struct problem *problem)
 {
     static const struct follower_type type = {.kind = "kubeconfig",
-                                              .load = load,
-                                              .apply = apply,
-                                              .discard = discard,
-                                              .stop = stop,
+                                              .load = load_listing,
+                                              .apply = apply_listing,
+                                              .discard = free_listing,
+                                              .stop = remove_all_folder_files,
                                               .release = free,
                                               .settles_itself = true};
     struct folder *folder = malloc(sizeof *folder);

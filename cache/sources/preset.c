@@ -6,13 +6,20 @@
 #include <string.h>
 
 static const struct preset presets[FLEET_MOST_DISCOVERIES] = {
-    {"cluster-api", "cluster.x-k8s.io/cluster-name", NULL, "-kubeconfig", {"value"}},
-    {"kamaji",
-     "kamaji.clastix.io/component",
-     "admin-kubeconfig",
-     "-admin-kubeconfig",
-     {"admin.svc", "admin.conf"}},
-    {"secrets", "sigs.k8s.io/multicluster-runtime-kubeconfig", "true", "", {"kubeconfig"}},
+    {.name = "cluster-api",
+     .label = "cluster.x-k8s.io/cluster-name",
+     .name_suffix = "-kubeconfig",
+     .keys = {"value"}},
+    {.name = "kamaji",
+     .label = "kamaji.clastix.io/component",
+     .label_value = "admin-kubeconfig",
+     .name_suffix = "-admin-kubeconfig",
+     .keys = {"admin.svc", "admin.conf"}},
+    {.name = "secrets",
+     .label = "sigs.k8s.io/multicluster-runtime-kubeconfig",
+     .label_value = "true",
+     .name_suffix = "",
+     .keys = {"kubeconfig"}},
 };
 
 const struct preset *preset_named(const char *name)
@@ -28,8 +35,11 @@ bool preset_labels_tenant(const struct preset *preset, const struct secret_objec
     struct span name = object_metadata(object->json, "name");
     struct span label =
         json_text(json_member(json_member(object->json, "metadata"), "labels"), preset->label);
-    return span_take_suffix(&name, preset->name_suffix) &&
-           span_equal(label, preset->label_value ? span_of(preset->label_value) : name);
+    if (!span_take_suffix(&name, preset->name_suffix))
+        return false;
+    if (preset->label_value)
+        return span_is(label, preset->label_value);
+    return span_equal(label, name);
 }
 
 bool preset_tenant_name(const struct preset *preset, const struct secret_object *object,
@@ -39,11 +49,23 @@ bool preset_tenant_name(const struct preset *preset, const struct secret_object 
     struct span name = object_metadata(object->json, "name");
     if (!span_take_suffix(&name, preset->name_suffix))
         return false;
-    /* With a colon in its namespace, one tenant could spell another's name. */
-    if (!cluster_name_valid(namespace) || span_contains(namespace, ':') || !cluster_name_valid(name))
+    if (!cluster_name_valid(namespace))
         return false;
-    return snprintf(out->text, sizeof out->text, "%s:%.*s", namespace.data, (int)name.size, name.data) <
-           (int)sizeof out->text;
+    /* With a colon in its namespace, one tenant could spell another's name. */
+    if (span_contains(namespace, ':'))
+        return false;
+    if (!cluster_name_valid(name))
+        return false;
+    int length = snprintf(out->text, sizeof out->text, "%.*s:%.*s", (int)namespace.size, namespace.data,
+                          (int)name.size, name.data);
+    return length < (int)sizeof out->text;
+}
+
+static const char *preset_default_key(const struct preset *preset, const struct secret_object *object)
+{
+    if (preset->keys[1] && !secret_object_has(object, preset->keys[0]))
+        return preset->keys[1];
+    return preset->keys[0];
 }
 
 bool preset_read_kubeconfig(const struct preset *preset, const char *key, const struct secret_object *object,
@@ -52,12 +74,13 @@ bool preset_read_kubeconfig(const struct preset *preset, const char *key, const 
     if (secret_object_check(object, problem) != FORM_VALID)
         return problem_locate(problem, "the Secret can't be read");
     if (!key)
-        key = preset->keys[preset->keys[1] && !secret_object_has(object, preset->keys[0]) ? 1 : 0];
+        key = preset_default_key(preset, object);
     secret_object_value(object, key, out);
     if (out->fault == BUFFER_FULL)
         return problem_too_large(problem, "the kubeconfig is over the limit of %zu MiB", out->limit / MIB);
     if (!buffer_ok(out))
         return problem_no_memory(problem);
-    return out->size > 0 ||
-           problem_set(problem, "the Secret has nothing under the key %s; see --discover-key", key);
+    if (out->size == 0)
+        return problem_set(problem, "the Secret has nothing under the key %s; see --discover-key", key);
+    return true;
 }

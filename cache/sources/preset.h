@@ -9,15 +9,15 @@ struct preset {
     const char *label;
     const char *label_value; /* NULL where the value is the tenant's name */
     const char *name_suffix;
-    const char *keys[2]; /* the first that the Secret has */
+    const char *keys[2]; /* the kubeconfig is under the first of these that the Secret has */
 };
 
 struct tenant_name {
     char text[CLUSTER_NAME_LONGEST + 1];
 };
 
-/* A Secret is a tenant's kubeconfig where both hold. Others may share its label. The name is NAMESPACE:NAME.
- */
+/* Other Secrets may carry the preset's label, so a Secret is a tenant's kubeconfig only if both of these
+ * return true. The tenant's name is NAMESPACE:NAME. */
 MUST_CHECK bool preset_labels_tenant(const struct preset *preset, const struct secret_object *object);
 MUST_CHECK bool preset_tenant_name(const struct preset *preset, const struct secret_object *object,
                                    struct tenant_name *out);

@@ -6,9 +6,9 @@
 /* A certificate that has not called for this long has probably been replaced. */
 #define CALLER_FORGOTTEN_AFTER (10 * MINUTE)
 
-struct memory {
+struct history_entry {
     token_id id;
-    struct instant touched;
+    struct instant updated;
     struct token_history token_history;
     UT_hash_handle hh;
 };
@@ -18,65 +18,72 @@ void history_init(struct history *history, struct instant now)
     *history = (struct history){.lock = PTHREAD_MUTEX_INITIALIZER, .totals.since = now};
 }
 
-static void forget_all(struct memory *table)
+static void free_history_table(struct history_entry *table)
 {
-    struct memory *memory = table;
+    struct history_entry *entry = table;
     HASH_CLEAR(hh, table);
-    while (memory) {
-        struct memory *next = memory->hh.next;
-        free(memory);
-        memory = next;
+    while (entry) {
+        struct history_entry *next = entry->hh.next;
+        free(entry);
+        entry = next;
     }
 }
 
 void history_destroy(struct history *history)
 {
-    forget_all(history->reviewed);
-    forget_all(history->deleted);
+    free_history_table(history->reviewed);
+    free_history_table(history->deleted);
     pthread_mutex_destroy(&history->lock);
 }
 
-static void admit_gap(struct history *history, struct instant until)
+/* Records that events up to this time may be missing. */
+static void mark_incomplete_until(struct history *history, struct instant until)
 {
     if (history->totals.since.micros < until.micros)
         history->totals.since = until;
 }
 
-static struct memory *find(struct memory *table, token_id id)
+static struct history_entry *find_history_entry(struct history_entry *table, token_id id)
 {
-    struct memory *memory;
-    HASH_FIND(hh, table, &id, sizeof id, memory);
-    return memory;
+    struct history_entry *entry;
+    HASH_FIND(hh, table, &id, sizeof id, entry);
+    return entry;
 }
 
-/* Makes id the table's newest memory, in place of the oldest where it is full. NULL if memory has run out. */
-static struct token_history *touch(struct history *history, struct memory **table, token_id id,
-                                   struct instant now)
+/* Returns the history of id, which becomes the table's newest entry. A full table evicts its oldest entry to
+ * make room. NULL if memory has run out. */
+static struct token_history *upsert_history_entry(struct history *history, struct history_entry **table,
+                                                  token_id id, struct instant now)
 {
-    struct memory *memory = find(*table, id);
-    if (!memory && HASH_COUNT(*table) >= HISTORY_MOST_IDS) {
-        memory = *table;
-        admit_gap(history, memory->touched);
-        memory->token_history = (struct token_history){0};
+    struct history_entry *entry = find_history_entry(*table, id);
+    if (!entry && HASH_COUNT(*table) >= HISTORY_MOST_IDS) {
+        entry = *table;
+        mark_incomplete_until(history, entry->updated);
+        entry->token_history = (struct token_history){0};
     }
-    if (memory)
-        HASH_DELETE(hh, *table, memory);
+
+    /* uthash keeps the order of insertion, so an entry becomes the newest by being added again. */
+    if (entry)
+        HASH_DELETE(hh, *table, entry);
     else
-        memory = calloc(1, sizeof *memory);
-    if (memory) {
-        memory->id = id;
-        memory->touched = now;
-        HASH_ADD(hh, *table, id, sizeof id, memory);
-        if (memory->hh.tbl)
-            return &memory->token_history;
-    }
-    free(memory);
-    admit_gap(history, now);
+        entry = calloc(1, sizeof *entry);
+    if (!entry)
+        goto no_memory;
+    entry->id = id;
+    entry->updated = now;
+    HASH_ADD(hh, *table, id, sizeof id, entry);
+    if (!entry->hh.tbl)
+        goto no_memory;
+    return &entry->token_history;
+
+no_memory:
+    free(entry);
+    mark_incomplete_until(history, now);
     return NULL;
 }
 
 /* Of the certificates in use, keeps the one that expires first. */
-static void note_caller(struct history *history, struct instant expires, struct instant now)
+static void note_caller_expiry(struct history *history, struct instant expires, struct instant now)
 {
     if (expires.micros <= history->totals.caller_expires.micros ||
         now.micros - history->caller_seen.micros > CALLER_FORGOTTEN_AFTER) {
@@ -91,8 +98,10 @@ void history_reviewed(struct history *history, token_id id, enum reason reason, 
     pthread_mutex_lock(&history->lock);
     history->totals.reviews[reason]++;
     if (caller_expires.micros != 0)
-        note_caller(history, caller_expires, now);
-    struct token_history *token_history = id != 0 ? touch(history, &history->reviewed, id, now) : NULL;
+        note_caller_expiry(history, caller_expires, now);
+    struct token_history *token_history = NULL;
+    if (id != 0)
+        token_history = upsert_history_entry(history, &history->reviewed, id, now);
     if (token_history && reason == REASON_OK) {
         token_history->granted = now;
     } else if (token_history) {
@@ -105,24 +114,27 @@ void history_reviewed(struct history *history, token_id id, enum reason reason, 
 void history_deleted(struct history *history, const struct record *secret, struct instant now)
 {
     pthread_mutex_lock(&history->lock);
-    struct token_history *token_history = touch(history, &history->deleted, secret->facts.id, now);
+    struct token_history *token_history =
+        upsert_history_entry(history, &history->deleted, secret->facts.id, now);
     if (token_history)
         *token_history = (struct token_history){.deleted = now, .expires = secret->facts.expires};
     pthread_mutex_unlock(&history->lock);
 }
 
-static bool is_too_old(const struct memory *deleted, struct instant now)
+static bool deletion_is_too_old(const struct history_entry *deleted, struct instant now)
 {
-    return now.micros - deleted->touched.micros > HISTORY_DELETED_FOR;
+    return now.micros - deleted->updated.micros > HISTORY_DELETED_FOR;
 }
 
 struct token_history history_of_token(struct history *history, token_id id, struct instant now)
 {
     pthread_mutex_lock(&history->lock);
-    const struct memory *reviewed = find(history->reviewed, id);
-    const struct memory *deleted = find(history->deleted, id);
-    struct token_history token_history = reviewed ? reviewed->token_history : (struct token_history){0};
-    if (deleted && !is_too_old(deleted, now)) {
+    const struct history_entry *reviewed = find_history_entry(history->reviewed, id);
+    const struct history_entry *deleted = find_history_entry(history->deleted, id);
+    struct token_history token_history = {0};
+    if (reviewed)
+        token_history = reviewed->token_history;
+    if (deleted && !deletion_is_too_old(deleted, now)) {
         token_history.deleted = deleted->token_history.deleted;
         token_history.expires = deleted->token_history.expires;
     }
@@ -141,9 +153,11 @@ struct history_totals history_totals(struct history *history)
 struct instant history_whole_since(struct history *history, struct instant now)
 {
     pthread_mutex_lock(&history->lock);
-    for (const struct memory *deleted = history->deleted; deleted && is_too_old(deleted, now);
-         deleted = deleted->hh.next)
-        admit_gap(history, deleted->touched);
+    for (const struct history_entry *deleted = history->deleted; deleted; deleted = deleted->hh.next) {
+        if (!deletion_is_too_old(deleted, now))
+            break;
+        mark_incomplete_until(history, deleted->updated);
+    }
     struct instant since = history->totals.since;
     pthread_mutex_unlock(&history->lock);
     return since;

@@ -11,7 +11,10 @@
 #define LABEL "[a-z0-9]([a-z0-9-]*[a-z0-9])?"
 #define KEY GAP "(" LABEL "(\\." LABEL ")*/)?" NAME
 #define VALUE GAP "(" NAME ")?" GAP
-#define SET "[ \t\r\n]+(not)?in" GAP "\\(" VALUE "(," VALUE ")*\\)"
+#define COMMA "," GAP
+#define UP_TO_LAST_NAME "(" VALUE ",)*" GAP NAME
+#define ODD_COMMAS COMMA "(" COMMA COMMA ")*"
+#define SET "[ \t\r\n]+(not)?in" GAP "\\((" UP_TO_LAST_NAME ")?" GAP "(" ODD_COMMAS ")?\\)"
 #define REQUIREMENT GAP "(!" KEY "|" KEY "(" GAP "(=|==|!=)" VALUE "|" GAP "[<>]" GAP "[0-9]+|" SET ")?)" GAP
 
 enum {

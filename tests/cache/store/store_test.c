@@ -68,6 +68,22 @@ TEST(sealing_sorts_and_makes_every_repeated_id_unreadable)
         EXPECT(store_find(&store, ids[i])->facts.readable == (ids[i] == 3 || ids[i] == 5));
 }
 
+static void print_collision(void *text, token_id id, size_t earlier, size_t later)
+{
+    buffer_printf(text, "%u:%zu,%zu ", id, earlier, later);
+}
+
+TEST(sealing_can_tell_which_records_collided)
+{
+    const token_id ids[] = {9, 1, 5, 9, 3, 1, 9};
+    for (size_t i = 0; i < COUNT_OF(ids); i++)
+        EXPECT(add(store_append, ids[i], 201));
+    struct buffer text = buffer_with_limit(KIB);
+    EXPECT(store_seal_with_positions(&store, print_collision, &text, &problem));
+    EXPECT_TEXT(buffer_text(&text), "1:1,5 9:0,3 9:3,6 ");
+    buffer_free(&text);
+}
+
 TEST(a_cluster_holds_a_million_tokens_and_no_more)
 {
     for (token_id id = 1; id <= 1000000; id++)
