@@ -1,4 +1,4 @@
-/* The multi-cluster cache: the registry, and all that the sources which feed it share.
+/* The multi-cluster cache: the registry, and all that its sources share.
  * Only the functions that say so may be called off the event loop. */
 #pragma once
 
@@ -31,6 +31,9 @@ MUST_CHECK bool fleet_start(struct fleet *fleet, uv_loop_t *loop, int64_t max_st
                             struct observer observer);
 void fleet_stop(struct fleet *fleet);
 void fleet_destroy(struct fleet *fleet);
+
+/* Call once for each preset at most, before other threads start. The fleet owns the result. */
+struct freshness *fleet_add_discovery(struct fleet *fleet, const char *preset_name);
 
 /* Any thread. Ready once every source has had its first attempt, or after 10 s; it never goes back. */
 bool fleet_ready(struct fleet *fleet);

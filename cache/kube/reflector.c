@@ -1,8 +1,11 @@
 #include "cache/kube/reflector.h"
 
 #include "cache/clock.h"
-#include "cache/kube/channel.h"
+#include "cache/kube/api_connection.h"
+#include "cache/kube/list_decoder.h"
+#include "cache/kube/resource_version.h"
 #include "cache/kube/url.h"
+#include "cache/kube/watch_decoder.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -12,16 +15,18 @@
 #define LONGEST_BACKOFF (10 * SECOND)
 #define SHORTEST_HEALTHY_WATCH (900 * MILLISECOND)
 enum {
-    FULL_PAGE = 500,
     PAGE_SHRINK = 8,
 };
 
 struct reflector {
     struct reflector_options options;
     struct endpoint *endpoint;
-    struct endpoint *next_endpoint; /* takes over at our turn */
-    struct channel *channel;        /* NULL between a break and the next list */
-    struct feed feed;
+    struct endpoint *next_endpoint;    /* takes over at our turn */
+    struct api_connection *connection; /* NULL between a break and the next list */
+    struct list_decoder list;
+    struct watch_decoder watch;
+    struct buffer version;
+    bool accepted;
     uv_timer_t backoff;
     struct rate_limiter_entry turn;
     unsigned failures; /* since the last healthy watch */
@@ -56,9 +61,10 @@ static void on_backoff_over(uv_timer_t *timer)
 
 static void disconnect(struct reflector *reflector)
 {
-    channel_close(reflector->channel);
-    reflector->channel = NULL;
-    feed_reset(&reflector->feed);
+    api_connection_close(reflector->connection);
+    reflector->connection = NULL;
+    list_decoder_reset(&reflector->list);
+    watch_decoder_reset(&reflector->watch);
 }
 
 static void report_break(struct reflector *reflector, const struct problem *fault)
@@ -73,7 +79,7 @@ static void break_off(struct reflector *reflector, const struct problem *fault)
     report_break(reflector, fault);
     int64_t ceiling = clamp(FIRST_BACKOFF << clamp(reflector->failures++, 0, 8), 0, LONGEST_BACKOFF);
     int64_t delay = clock_jitter(ceiling / 2, ceiling);
-    int64_t asked = reflector->channel ? channel_retry_after(reflector->channel) : 0;
+    int64_t asked = reflector->connection ? api_connection_reply(reflector->connection).retry_after : 0;
     if (delay < asked + FIRST_BACKOFF / 2 && asked > 0)
         delay = asked + clock_jitter(FIRST_BACKOFF / 10, FIRST_BACKOFF / 2);
     disconnect(reflector);
@@ -88,12 +94,18 @@ static struct buffer start_url(const struct reflector *reflector)
     return url;
 }
 
+static void on_progress(void *context);
+
 static void send_request(struct reflector *reflector, struct buffer *url, int64_t timeout,
                          bool same_connection)
 {
     struct problem problem;
-    bool sent = reflector->channel && buffer_ok(url) &&
-                channel_get(reflector->channel, buffer_text(url), timeout, same_connection);
+    bool sent = api_connection_get(
+        reflector->connection,
+        &(struct api_request){url, timeout, same_connection,
+                              reflector->watching ? &reflector->watch.received : &reflector->list.page,
+                              on_progress, reflector});
+    reflector->accepted = false;
     buffer_free(url);
     if (!sent) {
         problem_no_memory(&problem);
@@ -105,17 +117,15 @@ static void send_request(struct reflector *reflector, struct buffer *url, int64_
 static void request_page(struct reflector *reflector)
 {
     struct buffer url = start_url(reflector);
-    buffer_printf(&url, "&limit=%u", reflector->page_size);
-    if (reflector->feed.next_page.size > 0) {
-        buffer_append_text(&url, "&continue=");
-        url_append_escaped(&url, buffer_span(&reflector->feed.next_page));
-    }
+    if (!list_decoder_append_query(&reflector->list, reflector->page_size, &url))
+        url.fault = BUFFER_NO_MEMORY;
     send_request(reflector, &url, clamp(bound_of(reflector) / 2, 5 * SECOND, 15 * SECOND), false);
 }
 
 static void start_list(struct reflector *reflector)
 {
-    feed_reset(&reflector->feed);
+    list_decoder_reset(&reflector->list);
+    watch_decoder_reset(&reflector->watch);
     reflector->watching = false;
     reflector->started = clock_monotonic();
     request_page(reflector);
@@ -135,28 +145,31 @@ static void start_watch(struct reflector *reflector)
     struct buffer url = start_url(reflector);
     buffer_printf(
         &url, "&watch=true&allowWatchBookmarks=true&timeoutSeconds=%" PRId64 "&resourceVersion=", seconds);
-    url_append_escaped(&url, buffer_span(&reflector->feed.version));
+    url_append_escaped(&url, buffer_span(&reflector->version));
     send_request(reflector, &url, reflector->watch_time + clamp(bound / 6, 800 * MILLISECOND, INT64_MAX),
-                 channel_is_connected(reflector->channel));
+                 api_connection_reply(reflector->connection).connection_open);
 }
 
 static void end_page(struct reflector *reflector, const struct problem *fault)
 {
     struct problem problem;
-    if (!fault && !feed_page_end(&reflector->feed, &problem))
+    if (!fault && !(list_decoder_read_page(&reflector->list, &problem) &&
+                    list_decoder_apply_page(&reflector->list, &problem)))
         fault = &problem;
     if (!fault && clock_monotonic() - reflector->started > CONSISTENCY_BOUND) {
         problem_set(&problem, "it did not end within 5 minutes");
         fault = &problem;
     }
-    if (fault && reflector->feed.page_too_large && reflector->page_size > 1) {
+    if (fault && reflector->list.page_too_large && reflector->page_size > 1) {
         reflector->page_size = (reflector->page_size + PAGE_SHRINK - 1) / PAGE_SHRINK;
         start_list(reflector);
     } else if (fault) {
         break_off(reflector, fault);
-    } else if (reflector->feed.next_page.size > 0) {
+    } else if (!list_decoder_is_complete(&reflector->list)) {
         request_page(reflector);
     } else {
+        resource_version_move(&reflector->version, &reflector->list.version);
+        list_decoder_reset(&reflector->list);
         freshness_listed(reflector->options.freshness, reflector->started);
         reflector->relist_at =
             reflector->started + clock_jitter(5 * bound_of(reflector), 15 * bound_of(reflector) / 2);
@@ -169,7 +182,7 @@ static void end_watch(struct reflector *reflector, const struct problem *fault)
     struct problem problem;
     int64_t now = clock_monotonic();
     int64_t lasted = now - reflector->started;
-    if (!fault && !feed_watch_end(&reflector->feed, &problem))
+    if (!fault && !watch_decoder_check_end(&reflector->watch, &problem))
         fault = &problem;
     /* Twice running, since a server may well end one watch early; renewing for ever would be a hot loop. */
     bool hasty = lasted < SHORTEST_HEALTHY_WATCH;
@@ -187,7 +200,7 @@ static void end_watch(struct reflector *reflector, const struct problem *fault)
     if (!hasty)
         reflector->failures = 0;
     /* An early end proves no contact, and may come from a server that is going away. A list settles both. */
-    bool in_doubt = !ran_full_time && (!channel_is_connected(reflector->channel) ||
+    bool in_doubt = !ran_full_time && (!api_connection_reply(reflector->connection).connection_open ||
                                        contact_age(reflector) > bound_of(reflector) / 4);
     if (in_doubt || now >= reflector->relist_at)
         start_list(reflector);
@@ -195,41 +208,48 @@ static void end_watch(struct reflector *reflector, const struct problem *fault)
         start_watch(reflector);
 }
 
-static void on_accepted(void *context)
+static bool apply_events(struct reflector *reflector, struct problem *problem)
 {
-    const struct reflector *reflector = context;
-    if (reflector->watching)
-        freshness_watching(reflector->options.freshness, clock_monotonic());
-}
-
-static bool on_received(void *context, struct span bytes, struct problem *problem)
-{
-    struct reflector *reflector = context;
-    if (!reflector->watching)
-        return feed_page_bytes(&reflector->feed, bytes, problem);
-    size_t events = 0;
-    if (!feed_watch_bytes(&reflector->feed, bytes, &events, problem)) {
-        report_break(reflector, problem);
-        return false;
-    }
-    if (events > 0)
+    for (;;) {
+        size_t size;
+        if (!watch_decoder_next(&reflector->watch, &size, problem))
+            return false;
+        if (size == 0)
+            return true;
+        if (!watch_decoder_read_event(&reflector->watch, problem))
+            return false;
+        if (!watch_decoder_apply_event(&reflector->watch, problem))
+            return false;
+        resource_version_move(&reflector->version, &reflector->watch.version);
         freshness_contact(reflector->options.freshness, clock_monotonic());
-    return true;
+    }
 }
 
-static void on_ended(void *context, const struct problem *fault)
+static void on_progress(void *context)
 {
     struct reflector *reflector = context;
+    struct problem problem;
+    struct api_reply reply = api_connection_reply(reflector->connection);
+    if (reflector->watching && reply.status == 200 && !reflector->accepted)
+        freshness_watching(reflector->options.freshness, clock_monotonic());
+    reflector->accepted = reply.status == 200;
+    bool ok = apply_events(reflector, &problem);
+    /* A page that overflowed ended its transfer, and the decoder has the better words for that. */
+    if (ok && buffer_ok(&reflector->list.page))
+        ok = api_connection_check(reflector->connection, &problem);
+    if (ok && !reply.ended) {
+        api_connection_read_more(reflector->connection);
+        return;
+    }
     rate_limiter_finish(reflector->options.rate_limiter, &reflector->turn);
     if (reflector->watching)
-        end_watch(reflector, fault);
+        end_watch(reflector, ok ? NULL : &problem);
     else
-        end_page(reflector, fault);
+        end_page(reflector, ok ? NULL : &problem);
 }
 
 static void connect_and_list(void *context)
 {
-    static const struct channel_reader reader = {on_accepted, on_received, on_ended};
     struct reflector *reflector = context;
     (void)uv_timer_stop(&reflector->backoff);
     disconnect(reflector);
@@ -238,7 +258,7 @@ static void connect_and_list(void *context)
         reflector->endpoint = reflector->next_endpoint;
         reflector->next_endpoint = NULL;
     }
-    reflector->channel = channel_open(reflector->options.transfers, reflector->endpoint, &reader, reflector);
+    reflector->connection = api_connection_open(reflector->options.transfers, reflector->endpoint);
     start_list(reflector);
 }
 
@@ -248,9 +268,11 @@ struct reflector *reflector_create(const struct reflector_options *options)
     if (!reflector)
         return NULL;
     *reflector = (struct reflector){.options = *options,
-                                    .feed = feed_for(options->sink, options->context),
+                                    .list = list_decoder_for(options->handler, options->context),
+                                    .watch = watch_decoder_for(options->handler, options->context),
+                                    .version = resource_version_empty(),
                                     .turn = {.take = connect_and_list, .context = reflector},
-                                    .page_size = FULL_PAGE};
+                                    .page_size = LIST_FULL_PAGE};
     (void)uv_timer_init(options->transfers->timer.loop, &reflector->backoff);
     reflector->backoff.data = reflector;
     return reflector;
@@ -287,5 +309,6 @@ void reflector_stop(struct reflector *reflector)
     disconnect(reflector);
     endpoint_free(reflector->endpoint);
     endpoint_free(reflector->next_endpoint);
+    buffer_free(&reflector->version);
     uv_close((uv_handle_t *)&reflector->backoff, free_reflector);
 }

@@ -1,10 +1,10 @@
-/* Keeps a sink equal to a collection of Secrets: list, watch, and after any break list again.
+/* Keeps a handler equal to a collection of Secrets: list, watch, and after any break list again.
  * It tells the freshness what it knows, as soon as it knows. Event loop only. */
 #pragma once
 
 #include "cache/kube/endpoint.h"
-#include "cache/kube/feed.h"
 #include "cache/kube/rate_limiter.h"
+#include "cache/kube/secret_handler.h"
 #include "cache/kube/transfers.h"
 #include "cache/store/freshness.h"
 
@@ -14,7 +14,7 @@ struct reflector_options {
     struct rate_limiter *rate_limiter;
     const char *collection; /* a path, and a query that is not empty */
     struct freshness *freshness;
-    const struct sink *sink;
+    const struct secret_handler *handler;
     void *context;
 };
 
@@ -29,5 +29,5 @@ void reflector_use(struct reflector *reflector, struct endpoint *endpoint);
 /* The newest that it was given, or NULL. */
 const struct endpoint *reflector_endpoint(const struct reflector *reflector);
 
-/* Takes NULL. The sink and the freshness hear nothing more. Never call it from inside a sink. */
+/* Takes NULL. The handler and the freshness hear nothing more. Never call it from inside a handler. */
 void reflector_stop(struct reflector *reflector);

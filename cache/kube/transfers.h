@@ -1,4 +1,4 @@
-/* Runs every libcurl transfer on one event loop. Call all of these on that loop. */
+/* Runs every libcurl transfer on one libuv loop. Call all of these on that loop. */
 #pragma once
 
 #include "auth/base/span.h"
@@ -8,18 +8,27 @@
 
 struct transfers {
     CURLM *multi;
-    uv_timer_t timer;
+    uv_timer_t timer;   /* libcurl's one timeout */
+    uv_idle_t dispatch; /* active while any transfer is queued */
     struct transfer *running;
+    struct transfer *queue; /* those whose owners have yet to hear of their progress, oldest first */
 };
 
 struct transfer {
     CURL *easy;
-    /* Called once for each start, outside any libcurl callback, so it may start another.
-     * It must not free any transfer but its own. */
-    void (*done)(struct transfer *transfer, CURLcode result);
+    /* Called outside libcurl, after transfer_notify and when the transfer ends. It may start or cancel any
+     * transfer, and free this one once it is cancelled. */
+    void (*on_progress)(void *context);
+    void *context;
+
+    /* The owner only reads these. */
     bool running;
-    bool left_open; /* its connection, when it was done */
+    CURLcode result;      /* once it has ended */
+    bool connection_open; /* when it ended */
+
+    bool queued;
     struct transfer *prev, *next;
+    struct transfer *queue_prev, *queue_next;
 };
 
 MUST_CHECK bool transfers_start(struct transfers *transfers, uv_loop_t *loop);
@@ -27,6 +36,9 @@ MUST_CHECK bool transfers_start(struct transfers *transfers, uv_loop_t *loop);
 /* Cancel every transfer first. Run the loop to its end before freeing transfers. */
 void transfers_stop(struct transfers *transfers);
 
-/* Neither may be called from inside a libcurl callback. */
+/* Neither may be called from inside a libcurl callback. After a cancel the owner hears nothing more. */
 MUST_CHECK bool transfer_start(struct transfers *transfers, struct transfer *transfer);
 void transfer_cancel(struct transfers *transfers, struct transfer *transfer);
+
+/* Has on_progress called soon, behind the transfers that are already waiting. Safe inside libcurl. */
+void transfer_notify(struct transfers *transfers, struct transfer *transfer);

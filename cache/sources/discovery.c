@@ -1,273 +1,212 @@
-/* --discover: a cluster for each kubeconfig Secret in a management cluster.
- * The sink runs inside libcurl, where no transfer may start or end, and checking a key takes milliseconds.
- * So it only notes what each tenant should become, and a timer brings that about, a few tenants at a time. */
-#include "cache/clock.h"
-#include "cache/kube/kubeconfig.h"
+/* --discover: watches a management cluster's kubeconfig Secrets, and tells tenants.c what they say. */
+#include "cache/kube/reflector.h"
 #include "cache/kube/url.h"
 #include "cache/sources/kubeconfig_file.h"
-#include "cache/sources/member.h"
-#include "cache/sources/preset.h"
 #include "cache/sources/sources.h"
+#include "cache/sources/tenants.h"
 
 #include <stdlib.h>
-#include <string.h>
-#include <uthash.h>
 #include <utlist.h>
 
 #define COLLECTION_LIMIT (64 * KIB)
-#define TIME_SLICE (2 * MILLISECOND)
-
-struct tenant {
-    UT_hash_handle hh;
-    struct member member;
-    struct fingerprint uid;  /* of its Secret */
-    struct fingerprint seen; /* of the kubeconfig last noted */
-    bool listed;             /* by the list under way */
-    bool failed;             /* that kubeconfig is not in force, and this has been reported */
-
-    /* What is yet to be done. */
-    bool queued;
-    bool is_gone;
-    bool is_new; /* another Secret has the name now, so nothing is inherited */
-    struct buffer kubeconfig;
-    struct problem *fault; /* in place of a kubeconfig */
-    struct tenant *prev, *next;
-    char name[];
-};
 
 struct discovery {
     struct fleet *fleet;
     struct discovery_options options;
     struct buffer collection;
     struct reflector *reflector;
-    struct tenant *tenants;
-    struct tenant *queue;
-    uv_timer_t timer;
-    unsigned holders; /* the follower and the timer */
+    struct tenants *tenants;
+    uint64_t batches_created;
 };
 
-static void drop_pending(struct tenant *tenant)
-{
-    buffer_free(&tenant->kubeconfig);
-    free(tenant->fault);
-    tenant->fault = NULL;
-}
+struct tenant_change {
+    struct tenant_secret secret; /* only its name is set where the tenant is gone */
+    bool is_gone;
+    struct tenant_change *prev, *next;
+};
 
-static void remove_tenant(struct discovery *discovery, struct tenant *tenant)
-{
-    member_leave(&tenant->member);
-    drop_pending(tenant);
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds this tenant, so it exists */
-    HASH_DELETE(hh, discovery->tenants, tenant);
-    free(tenant);
-}
+struct tenant_batch {
+    const struct preset *preset;
+    const char *key;
+    uint64_t number; /* from 1 */
+    struct tenant_change *changes;
+};
 
-static void update_tenant(struct discovery *discovery, struct tenant *tenant)
+static void *tenant_batch_create(void *context)
 {
-    if (tenant->is_new)
-        member_expect(&tenant->member, tenant->name);
-    tenant->is_new = false;
-    bool is_first = !tenant->member.reflector;
-    struct problem problem;
-    struct endpoint *endpoint = NULL;
-    if (tenant->fault)
-        problem = *tenant->fault;
-    else if (!(endpoint = kubeconfig_parse_untrusted(buffer_span(&tenant->kubeconfig), &problem)))
-        problem_locate(&problem, "kubeconfig");
-    drop_pending(tenant);
-
-    bool ok = endpoint && member_use(&tenant->member, tenant->name, endpoint, &problem);
-    if (!ok)
-        member_fail(&tenant->member, tenant->name, &problem);
-    if (ok ? !is_first : !tenant->failed)
-        observer_reload(&discovery->fleet->observer, "kubeconfig", tenant->name, ok ? NULL : &problem);
-    tenant->failed = !ok;
-}
-
-static void work_through_queue(uv_timer_t *timer)
-{
-    struct discovery *discovery = timer->data;
-    for (int64_t until = clock_monotonic() + TIME_SLICE; discovery->queue && clock_monotonic() < until;) {
-        struct tenant *tenant = discovery->queue;
-        DL_DELETE(discovery->queue, tenant);
-        tenant->queued = false;
-        if (tenant->is_gone)
-            remove_tenant(discovery, tenant);
-        else
-            update_tenant(discovery, tenant);
-    }
-    if (discovery->queue)
-        (void)uv_timer_start(timer, work_through_queue, 1, 0);
-}
-
-/* A tenant that is gone or replaced goes first, since until then its old tokens still answer. */
-static void enqueue(struct discovery *discovery, struct tenant *tenant)
-{
-    if (tenant->queued)
-        DL_DELETE(discovery->queue, tenant);
-    tenant->queued = true;
-    if (tenant->is_gone || tenant->is_new)
-        DL_PREPEND(discovery->queue, tenant);
-    else
-        DL_APPEND(discovery->queue, tenant);
-    (void)uv_timer_start(&discovery->timer, work_through_queue, 0, 0);
-}
-
-static struct tenant *find_tenant(const struct discovery *discovery, const char *name)
-{
-    struct tenant *tenant;
-    HASH_FIND_STR(discovery->tenants, name, tenant);
-    return tenant;
-}
-
-static struct tenant *add_tenant(struct discovery *discovery, const char *name, struct fingerprint uid)
-{
-    size_t length = strlen(name);
-    struct tenant *tenant = calloc(1, sizeof *tenant + length + 1);
-    if (!tenant)
+    struct discovery *discovery = context;
+    struct tenant_batch *batch = calloc(1, sizeof *batch);
+    if (!batch)
         return NULL;
-    memcpy(tenant->name, name, length + 1);
-    HASH_ADD_KEYPTR(hh, discovery->tenants, tenant->name, (unsigned)length, tenant);
-    if (!tenant->hh.tbl) {
-        free(tenant);
-        return NULL;
-    }
-    tenant->member = member_of(discovery->fleet, RANK_DISCOVERY, "--discover");
-    tenant->uid = uid;
-    /* At once, so that a live discovery never calls this name unknown. The lowest rank stops no transfer. */
-    member_expect(&tenant->member, name);
-    return tenant;
+    discovery->batches_created++;
+    batch->preset = discovery->options.preset;
+    batch->key = discovery->options.key;
+    batch->number = discovery->batches_created;
+    return batch;
 }
 
-static bool note_kubeconfig(struct discovery *discovery, struct tenant *tenant,
-                            const struct secret_object *object)
+static void tenant_batch_drop_first(struct tenant_batch *batch)
 {
-    struct buffer kubeconfig = buffer_with_limit(CONFIGURATION_FILE_LIMIT);
+    struct tenant_change *change = batch->changes;
+    DL_DELETE(batch->changes, change);
+    tenant_secret_clear(&change->secret);
+    free(change);
+}
+
+static void tenant_batch_free(void *context)
+{
+    struct tenant_batch *batch = context;
+    while (batch->changes)
+        tenant_batch_drop_first(batch);
+    free(batch);
+}
+
+/* A Secret whose kubeconfig can't be read fails only its own tenant. False when memory has run out. */
+static bool read_tenant_secret(const struct tenant_batch *batch, const struct secret_object *object,
+                               struct tenant_secret *out)
+{
+    if (!fingerprint_of(object_metadata(object->json, "uid"), &out->uid))
+        return false;
     struct problem fault;
-    bool readable = preset_read_kubeconfig(discovery->options.preset, discovery->options.key, object,
-                                           &kubeconfig, &fault);
-    struct fingerprint seen;
-    bool ok = (readable || !fault.no_memory) &&
-              fingerprint_of(readable ? buffer_span(&kubeconfig) : span_of(fault.text), &seen);
-    bool differs = ok && (tenant->is_new || !fingerprint_equal(&seen, &tenant->seen));
-    /* One that failed is tried again: its name may be free now, or a library may have lacked memory. */
-    bool changed = differs || (ok && (tenant->failed || !tenant->member.claim.cluster));
-    struct problem *kept_fault = changed && !readable ? malloc(sizeof fault) : NULL;
-    if (!changed || (!readable && !kept_fault)) {
-        buffer_free(&kubeconfig);
-        return ok && !changed;
-    }
-    drop_pending(tenant);
-    tenant->kubeconfig = kubeconfig;
-    tenant->fault = kept_fault ? memcpy(kept_fault, &fault, sizeof fault) : NULL;
-    tenant->seen = seen;
-    tenant->failed = tenant->failed && !differs;
-    enqueue(discovery, tenant);
+    out->kubeconfig = buffer_with_limit(CONFIGURATION_FILE_LIMIT);
+    if (preset_read_kubeconfig(batch->preset, batch->key, object, &out->kubeconfig, &fault))
+        return fingerprint_of(buffer_span(&out->kubeconfig), &out->content);
+    if (fault.no_memory)
+        return false;
+    out->fault = malloc(sizeof fault);
+    if (!out->fault)
+        return false;
+    *out->fault = fault;
+    return fingerprint_of(span_of(fault.text), &out->content);
+}
+
+static bool tenant_batch_add_change(struct tenant_batch *batch, const struct secret_object *object,
+                                    bool is_gone, struct problem *problem)
+{
+    struct tenant_name name;
+    if (!preset_tenant_name(batch->preset, object, &name))
+        return true;
+    struct tenant_change *change = calloc(1, sizeof *change);
+    if (!change)
+        return problem_no_memory(problem);
+    change->secret.name = name;
+    change->is_gone = is_gone;
+    DL_APPEND(batch->changes, change);
+    if (is_gone)
+        return true;
+    if (!read_tenant_secret(batch, object, &change->secret))
+        return problem_no_memory(problem);
     return true;
 }
 
-static void note_gone(struct discovery *discovery, struct tenant *tenant)
+static bool tenant_batch_add(void *context, const struct secret_object *object, struct problem *problem)
 {
-    tenant->is_gone = true;
-    enqueue(discovery, tenant);
-}
-
-static void note_deletion(void *context, const struct secret_object *object)
-{
-    struct discovery *discovery = context;
-    struct tenant_name name;
-    struct tenant *tenant = preset_tenant_name(discovery->options.preset, object, &name)
-                                ? find_tenant(discovery, name.text)
-                                : NULL;
-    if (tenant)
-        note_gone(discovery, tenant);
-}
-
-static bool note_secret(void *context, const struct secret_object *object, struct problem *problem)
-{
-    struct discovery *discovery = context;
-    struct tenant_name name;
-    struct fingerprint uid;
+    struct tenant_batch *batch = context;
     if (object_metadata(object->json, "name").size == 0)
         return problem_set(problem, "an item has no name");
-    if (!preset_labels_tenant(discovery->options.preset, object) ||
-        !preset_tenant_name(discovery->options.preset, object, &name)) {
-        note_deletion(discovery, object);
-        return true;
+    /* A Secret whose label has changed may still match the selector, and be a tenant's no longer. */
+    bool is_gone = !preset_labels_tenant(batch->preset, object);
+    return tenant_batch_add_change(batch, object, is_gone, problem);
+}
+
+static bool tenant_batch_add_deletion(void *batch, const struct secret_object *object,
+                                      struct problem *problem)
+{
+    return tenant_batch_add_change(batch, object, true, problem);
+}
+
+static bool apply_changes(struct discovery *discovery, struct tenant_batch *batch, uint64_t list,
+                          struct problem *problem)
+{
+    while (batch->changes) {
+        struct tenant_change *change = batch->changes;
+        if (change->is_gone)
+            tenants_remove(discovery->tenants, change->secret.name.text);
+        else if (!tenants_update(discovery->tenants, &change->secret, list))
+            return problem_no_memory(problem);
+        tenant_batch_drop_first(batch);
     }
-    struct tenant *tenant = find_tenant(discovery, name.text);
-    if (!fingerprint_of(object_metadata(object->json, "uid"), &uid) ||
-        (!tenant && !(tenant = add_tenant(discovery, name.text, uid))))
-        return problem_no_memory(problem);
-    tenant->is_new = tenant->is_new || tenant->is_gone || !fingerprint_equal(&uid, &tenant->uid);
-    tenant->is_gone = false;
-    tenant->uid = uid;
-    tenant->listed = true;
-    return note_kubeconfig(discovery, tenant, object) || problem_no_memory(problem);
-}
-
-static void list_reset(void *context)
-{
-    const struct discovery *discovery = context;
-    for (struct tenant *tenant = discovery->tenants; tenant; tenant = tenant->hh.next)
-        tenant->listed = false;
-}
-
-static bool list_finish(void *context, struct problem *problem)
-{
-    (void)problem;
-    struct discovery *discovery = context;
-    for (struct tenant *tenant = discovery->tenants; tenant; tenant = tenant->hh.next)
-        if (!tenant->listed)
-            note_gone(discovery, tenant);
     return true;
 }
 
-static void *load(void *context, struct file_set *files, struct problem *problem)
+/* Each page is applied as it comes, so that a relist need not hold every kubeconfig at once. */
+static bool discovery_apply_page(void *discovery, void *context, struct problem *problem)
 {
-    return kubeconfig_file_load(((const struct discovery *)context)->options.kubeconfig, files, problem);
+    struct tenant_batch *batch = context;
+    return apply_changes(discovery, batch, batch->number, problem);
 }
 
-static bool apply(void *context, void *endpoint, struct problem *problem)
+static bool discovery_apply_list(void *context, void *list, struct problem *problem)
 {
     (void)problem;
     const struct discovery *discovery = context;
-    discovery->fleet->discovery_credentials_expire =
-        ((struct endpoint *)endpoint)->certificate_expires.micros;
+    const struct tenant_batch *batch = list;
+    tenants_keep_listed(discovery->tenants, batch->number);
+    return true;
+}
+
+static bool discovery_apply_event(void *discovery, void *batch, struct problem *problem)
+{
+    return apply_changes(discovery, batch, 0, problem);
+}
+
+static const struct secret_handler discovery_handler = {
+    .batch_create = tenant_batch_create,
+    .batch_add = tenant_batch_add,
+    .batch_add_deletion = tenant_batch_add_deletion,
+    .batch_free = tenant_batch_free,
+    .apply_page = discovery_apply_page,
+    .apply_list = discovery_apply_list,
+    .apply_event = discovery_apply_event,
+};
+
+static void *discovery_load_kubeconfig(void *context, struct file_set *files, struct problem *problem)
+{
+    const struct discovery *discovery = context;
+    return kubeconfig_file_load(discovery->options.kubeconfig, files, problem);
+}
+
+static bool discovery_use_kubeconfig(void *context, void *loaded, struct problem *problem)
+{
+    (void)problem;
+    const struct discovery *discovery = context;
+    struct endpoint *endpoint = loaded;
+    discovery->fleet->discovery_credentials_expire = endpoint->certificate_expires.micros;
     reflector_use(discovery->reflector, endpoint);
     return true;
 }
 
-static void release(void *context)
+static void discovery_stop(void *context)
 {
     struct discovery *discovery = context;
-    if (--discovery->holders > 0)
-        return;
+    reflector_stop(discovery->reflector);
+    tenants_stop(discovery->tenants);
+}
+
+static void discovery_free(void *context)
+{
+    struct discovery *discovery = context;
     buffer_free(&discovery->collection);
     free(discovery);
 }
 
-static void on_timer_closed(uv_handle_t *timer)
-{
-    release(timer->data);
-}
-
-static void stop(void *context)
-{
-    struct discovery *discovery = context;
-    reflector_stop(discovery->reflector);
-    while (discovery->tenants)
-        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it leaves the table before it is freed */
-        remove_tenant(discovery, discovery->tenants);
-    uv_close((uv_handle_t *)&discovery->timer, on_timer_closed);
-}
+/* The management cluster's own kubeconfig is a file, and is followed like any other. */
+static const struct follower_type discovery_follower = {
+    .kind = "kubeconfig",
+    .load = discovery_load_kubeconfig,
+    .apply = discovery_use_kubeconfig,
+    .discard = kubeconfig_file_discard,
+    .stop = discovery_stop,
+    .release = discovery_free,
+};
 
 static struct buffer collection_of(const struct discovery_options *options)
 {
     const struct preset *preset = options->preset;
     struct buffer path = buffer_with_limit(COLLECTION_LIMIT);
-    buffer_append_text(&path, options->namespace ? "/api/v1/namespaces/" : "/api/v1");
-    buffer_append_text(&path, options->namespace);
+    buffer_append_text(&path, "/api/v1");
+    if (options->namespace)
+        buffer_printf(&path, "/namespaces/%s", options->namespace);
     buffer_append_text(&path, "/secrets?labelSelector=");
     url_append_escaped(&path, span_of(preset->label));
     if (preset->label_value)
@@ -282,30 +221,27 @@ static struct buffer collection_of(const struct discovery_options *options)
 bool source_add_discovery(struct fleet *fleet, const struct discovery_options *options,
                           struct problem *problem)
 {
-    static const struct sink sink = {list_reset, note_secret, list_finish, note_secret, note_deletion, NULL};
-    static const struct follower_type type = {.kind = "kubeconfig",
-                                              .load = load,
-                                              .apply = apply,
-                                              .discard = kubeconfig_file_discard,
-                                              .stop = stop,
-                                              .release = release};
     struct discovery *discovery = malloc(sizeof *discovery);
     if (!discovery)
         return problem_no_memory(problem);
-    *discovery = (struct discovery){
-        .fleet = fleet, .options = *options, .collection = collection_of(options), .holders = 2};
-    (void)uv_timer_init(fleet->timer.loop, &discovery->timer);
-    discovery->timer.data = discovery;
-    struct freshness *freshness = &fleet->discoveries[fleet->discovery_count++];
-    freshness_init(freshness, fleet->registry.max_staleness, &fleet->observer,
-                   (struct event){.type = EVENT_DISCOVERY_STATE, .source = options->preset->name});
-    discovery->reflector = reflector_create(
-        &(struct reflector_options){&fleet->transfers, &fleet->rate_limiter,
-                                    buffer_text(&discovery->collection), freshness, &sink, discovery});
-    if (discovery->reflector && buffer_ok(&discovery->collection))
-        return follow_now(&fleet->followers, &type, discovery,
-                          options->kubeconfig ? options->kubeconfig : "--discover", problem);
-    stop(discovery);
-    release(discovery);
-    return problem_no_memory(problem);
+    *discovery = (struct discovery){.fleet = fleet, .options = *options};
+    discovery->collection = collection_of(options);
+    discovery->tenants = tenants_create(fleet);
+    discovery->reflector = reflector_create(&(struct reflector_options){
+        .transfers = &fleet->transfers,
+        .rate_limiter = &fleet->rate_limiter,
+        .collection = buffer_text(&discovery->collection),
+        .freshness = fleet_add_discovery(fleet, options->preset->name),
+        .handler = &discovery_handler,
+        .context = discovery,
+    });
+    if (!buffer_ok(&discovery->collection) || !discovery->tenants || !discovery->reflector) {
+        discovery_stop(discovery);
+        discovery_free(discovery);
+        return problem_no_memory(problem);
+    }
+    const char *source = options->kubeconfig;
+    if (!source)
+        source = "--discover";
+    return follow_now(&fleet->followers, &discovery_follower, discovery, source, problem);
 }

@@ -12,8 +12,11 @@ static bool is_name_character(char byte)
 
 bool cluster_name_valid(struct span name)
 {
-    return name.size >= 1 && name.size <= CLUSTER_NAME_LONGEST && is_letter_or_digit(name.data[0]) &&
-           span_all(name, is_name_character);
+    if (name.size == 0 || name.size > CLUSTER_NAME_LONGEST)
+        return false;
+    if (!is_letter_or_digit(name.data[0]))
+        return false;
+    return span_all(name, is_name_character);
 }
 
 struct cluster *cluster_create(const char *name, const char *source, int64_t max_staleness,
@@ -43,7 +46,9 @@ struct cluster *cluster_hold(struct cluster *cluster)
 
 void cluster_release(struct cluster *cluster)
 {
-    if (!cluster || atomic_fetch_sub(&cluster->holders, 1) > 1)
+    if (!cluster)
+        return;
+    if (atomic_fetch_sub(&cluster->holders, 1) > 1)
         return;
     store_free(&cluster->store);
     history_destroy(&cluster->history);
@@ -55,8 +60,10 @@ void cluster_release(struct cluster *cluster)
 /* The store is locked. */
 static struct record *hold_stored(struct cluster *cluster, token_id id)
 {
-    struct record *secret = store_find(&cluster->store, id);
-    return secret ? record_hold(secret) : NULL;
+    struct record *record = store_find(&cluster->store, id);
+    if (!record)
+        return NULL;
+    return record_hold(record);
 }
 
 static struct lookup cluster_lister_get(void *context, token_id id)
@@ -107,9 +114,9 @@ void cluster_lister_close(struct cluster_lister *lister)
 struct record *cluster_peek(struct cluster *cluster, token_id id)
 {
     pthread_mutex_lock(&cluster->store_lock);
-    struct record *secret = hold_stored(cluster, id);
+    struct record *record = hold_stored(cluster, id);
     pthread_mutex_unlock(&cluster->store_lock);
-    return secret;
+    return record;
 }
 
 size_t cluster_page(struct cluster *cluster, token_id first, struct record **out, size_t most)
@@ -122,21 +129,21 @@ size_t cluster_page(struct cluster *cluster, token_id first, struct record **out
     return count;
 }
 
-void cluster_mark_twins(struct cluster *cluster, struct record *const *secrets, size_t count,
+void cluster_mark_twins(struct cluster *cluster, struct record *const *records, size_t count,
                         const struct cluster **twins)
 {
     const struct store *store = &cluster->store;
     pthread_mutex_lock(&cluster->store_lock);
     /* Each side skips to the other's next ID, so a cluster with nothing in this range costs one search. */
     for (size_t i = 0; i < count;) {
-        size_t at = store_seek(store, secrets[i]->facts.id);
-        if (at == store->count || store->entries[at].id > secrets[count - 1]->facts.id)
+        size_t at = store_seek(store, records[i]->facts.id);
+        if (at == store->count || store->entries[at].id > records[count - 1]->facts.id)
             break;
-        while (secrets[i]->facts.id < store->entries[at].id)
+        while (records[i]->facts.id < store->entries[at].id)
             i++;
-        if (secrets[i]->facts.id > store->entries[at].id)
+        if (records[i]->facts.id > store->entries[at].id)
             continue;
-        if (record_same_token(secrets[i], store->entries[at].secret))
+        if (record_same_token(records[i], store->entries[at].secret))
             twins[i] = cluster;
         i++;
     }
@@ -151,7 +158,8 @@ struct token_counts cluster_count(struct cluster *cluster)
     return counts;
 }
 
-/* No lock: only the calling thread changes the store. */
+/* Both stores are sorted, so one pass finds the IDs that only the old one has. No lock is needed, since only
+ * the calling thread changes the store. */
 static void remember_deletions(struct cluster *cluster, const struct store *old)
 {
     const struct store *current = &cluster->store;
@@ -173,16 +181,17 @@ void cluster_replace(struct cluster *cluster, struct store *sealed)
     cluster->store = *sealed;
     pthread_mutex_unlock(&cluster->store_lock);
     *sealed = (struct store){0};
-    cluster->relists += cluster->has_listed;
+    if (cluster->has_listed)
+        cluster->relists++;
     cluster->has_listed = true;
     remember_deletions(cluster, &old);
     store_free(&old);
 }
 
-bool cluster_put(struct cluster *cluster, struct record *secret, struct problem *problem)
+bool cluster_put(struct cluster *cluster, struct record *record, struct problem *problem)
 {
     pthread_mutex_lock(&cluster->store_lock);
-    bool ok = store_put(&cluster->store, secret, problem);
+    bool ok = store_put(&cluster->store, record, problem);
     pthread_mutex_unlock(&cluster->store_lock);
     return ok;
 }
@@ -190,17 +199,17 @@ bool cluster_put(struct cluster *cluster, struct record *secret, struct problem 
 static struct record *take_stored(struct cluster *cluster, token_id id)
 {
     pthread_mutex_lock(&cluster->store_lock);
-    struct record *secret = store_take(&cluster->store, id);
+    struct record *record = store_take(&cluster->store, id);
     pthread_mutex_unlock(&cluster->store_lock);
-    return secret;
+    return record;
 }
 
 void cluster_delete(struct cluster *cluster, token_id id)
 {
-    struct record *secret = take_stored(cluster, id);
-    if (secret)
-        history_deleted(&cluster->history, secret, clock_wall());
-    record_release(secret);
+    struct record *record = take_stored(cluster, id);
+    if (record)
+        history_deleted(&cluster->history, record, clock_wall());
+    record_release(record);
 }
 
 void cluster_lose(struct cluster *cluster, token_id id, const struct problem *cause)

@@ -19,6 +19,7 @@ struct cluster {
     struct instant added;
     _Atomic int64_t credentials_expire; /* an instant's micros, or zero */
     _Atomic uint64_t relists;
+    atomic_uint bad_object_reports; /* since the last list */
     bool has_listed;
     const struct observer *observer;
     struct freshness freshness;
@@ -49,8 +50,8 @@ void cluster_lister_close(struct cluster_lister *lister); /* takes a zeroed one 
 MUST_CHECK struct record *cluster_peek(struct cluster *cluster, token_id id);
 MUST_CHECK size_t cluster_page(struct cluster *cluster, token_id first, struct record **out, size_t most);
 
-/* Sets twins[i] to this cluster where it too has the token of secrets[i]. The secrets are sorted by ID. */
-void cluster_mark_twins(struct cluster *cluster, struct record *const *secrets, size_t count,
+/* Sets twins[i] to this cluster where it too has the token of records[i]. The records are sorted by ID. */
+void cluster_mark_twins(struct cluster *cluster, struct record *const *records, size_t count,
                         const struct cluster **twins);
 
 struct token_counts {
@@ -61,7 +62,7 @@ struct token_counts cluster_count(struct cluster *cluster);
 
 /* For its source. cluster_replace empties *sealed. */
 void cluster_replace(struct cluster *cluster, struct store *sealed);
-MUST_CHECK bool cluster_put(struct cluster *cluster, struct record *secret, struct problem *problem);
+MUST_CHECK bool cluster_put(struct cluster *cluster, struct record *record, struct problem *problem);
 void cluster_delete(struct cluster *cluster, token_id id);
 
 /* For an update that could not be stored: marks the cluster broken, then drops the outdated record. */

@@ -7,15 +7,15 @@
 /* An entry outlives its cluster where that keeps a lower source from taking the name. */
 struct registry_entry {
     UT_hash_handle hh;
-    enum rank highest;
-    struct claim *holder;
+    enum source_kind highest;        /* that has ever held the name */
+    const struct name_claim *holder; /* these two are NULL while nobody does */
     struct cluster *cluster;
     char name[];
 };
 
 void registry_init(struct registry *registry, int64_t max_staleness, const struct observer *observer)
 {
-    /* Reviews never pause, so by default they could keep a writer out for good. */
+    /* With the default kind of lock, a steady stream of reviews could keep a writer out for good. */
     *registry = (struct registry){.lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
                                   .max_staleness = max_staleness,
                                   .observer = observer};
@@ -57,8 +57,37 @@ static struct registry_entry *add_entry(struct registry *registry, const char *n
     return NULL;
 }
 
-static void announce(const struct registry *registry, enum event_type type, const struct cluster *cluster,
-                     const char *message)
+/* A tenant can write a discovered Secret, but not a file or a flag, so it must never take their names. */
+static bool source_outranks(enum source_kind kind, enum source_kind other)
+{
+    switch (kind) {
+    case SOURCE_FLAG:
+        return other == SOURCE_FOLDER || other == SOURCE_DISCOVERY;
+    case SOURCE_FOLDER:
+        return other == SOURCE_DISCOVERY;
+    case SOURCE_DISCOVERY:
+        break;
+    }
+    return false;
+}
+
+static bool may_claim(const struct registry_entry *entry, const struct name_claim *claim,
+                      struct problem *problem)
+{
+    if (!entry)
+        return true;
+    if (source_outranks(entry->highest, claim->kind))
+        return problem_set(problem, "the name %s belongs to a source that outranks %s", entry->name,
+                           claim->flag);
+    if (!entry->holder || entry->holder == claim)
+        return true;
+    if (source_outranks(claim->kind, entry->holder->kind))
+        return true;
+    return problem_set(problem, "the name %s is already taken, through %s", entry->name, entry->holder->flag);
+}
+
+static void announce_cluster(const struct registry *registry, enum event_type type,
+                             const struct cluster *cluster, const char *message)
 {
     observer_notify(registry->observer, (struct event){.type = type,
                                                        .message = message,
@@ -66,17 +95,15 @@ static void announce(const struct registry *registry, enum event_type type, cons
                                                        .source = cluster->source});
 }
 
-/* cluster and claim are NULL to leave the name empty. */
-static void hand_over(struct registry *registry, struct registry_entry *entry, struct claim *claim,
-                      struct cluster *cluster, const char *why)
+/* claim and cluster are NULL to leave the name empty. why explains the removal of the old cluster. */
+static void replace_cluster(struct registry *registry, struct registry_entry *entry,
+                            const struct name_claim *claim, struct cluster *cluster, const char *why)
 {
     struct cluster *old = entry->cluster;
-    if (old && entry->holder) {
-        if (entry->holder->stop)
-            entry->holder->stop(entry->holder);
-        entry->holder->cluster = NULL;
-        announce(registry, EVENT_CLUSTER_REMOVED, old, why);
-    }
+    if (entry->holder && entry->holder->on_evicted)
+        entry->holder->on_evicted(entry->holder->context);
+    if (old)
+        announce_cluster(registry, EVENT_CLUSTER_REMOVED, old, why);
     entry->holder = claim;
     pthread_rwlock_wrlock(&registry->lock);
     entry->cluster = cluster;
@@ -84,36 +111,37 @@ static void hand_over(struct registry *registry, struct registry_entry *entry, s
     cluster_release(old);
 }
 
-bool registry_claim(struct registry *registry, struct claim *claim, const char *name, struct problem *problem)
+struct cluster *registry_claim(struct registry *registry, const struct name_claim *claim, const char *name,
+                               struct problem *problem)
 {
     struct registry_entry *entry = find_entry(registry, name);
-    if (entry && entry->highest > claim->rank)
-        return problem_set(problem, "the name %s belongs to a source that outranks %s", name, claim->source);
-    if (entry && entry->holder && entry->holder != claim && entry->highest == claim->rank)
-        return problem_set(problem, "the name %s is already taken, through %s", name, entry->holder->source);
-
-    struct cluster *cluster =
-        cluster_create(name, claim->source, registry->max_staleness, registry->observer);
-    if (!cluster || (!entry && !(entry = add_entry(registry, name)))) {
+    if (!may_claim(entry, claim, problem))
+        return NULL;
+    struct cluster *cluster = cluster_create(name, claim->flag, registry->max_staleness, registry->observer);
+    if (cluster && !entry)
+        entry = add_entry(registry, name);
+    if (!cluster || !entry) {
         cluster_release(cluster);
-        return problem_no_memory(problem);
+        problem_no_memory(problem);
+        return NULL;
     }
-    hand_over(registry, entry, claim, cluster,
-              entry->holder == claim ? "it is now another server, CA or tenant, and starts afresh"
-                                     : "a source that outranks this one took its name");
-    entry->highest = claim->rank;
-    claim->cluster = cluster;
-    announce(registry, EVENT_CLUSTER_ADDED, cluster, "syncing");
-    return true;
+    const char *why = "a source that outranks this one took its name";
+    if (entry->holder == claim)
+        why = "it is now another server, CA or tenant, and starts afresh";
+    replace_cluster(registry, entry, claim, cluster, why);
+    entry->highest = claim->kind;
+    announce_cluster(registry, EVENT_CLUSTER_ADDED, cluster, "syncing");
+    return cluster;
 }
 
-void registry_withdraw(struct registry *registry, struct claim *claim)
+void registry_withdraw(struct registry *registry, const struct name_claim *claim, const char *name)
 {
-    if (!claim->cluster)
+    struct registry_entry *entry = find_entry(registry, name);
+    if (!entry || entry->holder != claim)
         return;
-    struct registry_entry *entry = find_entry(registry, claim->cluster->name);
-    hand_over(registry, entry, NULL, NULL, "its source no longer gives it");
-    if (entry->highest > RANK_DISCOVERY)
+    replace_cluster(registry, entry, NULL, NULL, "its source no longer gives it");
+    /* The entry stays where it keeps a lower source from taking the name. */
+    if (entry->highest != SOURCE_DISCOVERY)
         return;
     pthread_rwlock_wrlock(&registry->lock);
     HASH_DELETE(hh, registry->entries, entry);
@@ -123,9 +151,11 @@ void registry_withdraw(struct registry *registry, struct claim *claim)
 
 struct cluster *registry_find(struct registry *registry, const char *name)
 {
+    struct cluster *cluster = NULL;
     pthread_rwlock_rdlock(&registry->lock);
     const struct registry_entry *entry = find_entry(registry, name);
-    struct cluster *cluster = entry && entry->cluster ? cluster_hold(entry->cluster) : NULL;
+    if (entry && entry->cluster)
+        cluster = cluster_hold(entry->cluster);
     pthread_rwlock_unlock(&registry->lock);
     return cluster;
 }

@@ -3,19 +3,20 @@
 
 #include "cache/store/cluster.h"
 
-enum rank {
-    RANK_DISCOVERY,
-    RANK_FOLDER,
-    RANK_FLAG,
+/* The kinds of source that can name a cluster. source_outranks in registry.c says which prevails. */
+enum source_kind {
+    SOURCE_DISCOVERY,
+    SOURCE_FOLDER,
+    SOURCE_FLAG,
 };
 
-/* A source's hold on one name. The source owns the claim, and must withdraw it before freeing it. */
-struct claim {
-    enum rank rank;
-    const char *source;      /* static: the flag */
-    struct cluster *cluster; /* NULL while it holds no name */
-    /* Optional: stops feeding the cluster, which is about to go. */
-    void (*stop)(struct claim *claim);
+/* Identifies a source to the registry, which only reads it. Withdraw a claim before freeing it. */
+struct name_claim {
+    enum source_kind kind;
+    const char *flag; /* static */
+    /* Optional: the claim's cluster is about to leave the registry, so the source must stop using it. */
+    void (*on_evicted)(void *context);
+    void *context;
 };
 
 struct registry {
@@ -28,11 +29,14 @@ struct registry {
 void registry_init(struct registry *registry, int64_t max_staleness, const struct observer *observer);
 void registry_destroy(struct registry *registry);
 
-/* Gives the claim a new, empty cluster, in place of its own or a lower source's, with no moment in which the
- * name is unknown. Fails where an equal source holds the name, or a higher one ever did. */
-MUST_CHECK bool registry_claim(struct registry *registry, struct claim *claim, const char *name,
-                               struct problem *problem);
-void registry_withdraw(struct registry *registry, struct claim *claim);
+/* Puts a new, empty cluster under the name, in place of the claim's own or a lower source's, with no moment
+ * in which the name is unknown. The result is borrowed until on_evicted. NULL where an equal source holds the
+ * name, or a higher one ever did. */
+MUST_CHECK struct cluster *registry_claim(struct registry *registry, const struct name_claim *claim,
+                                          const char *name, struct problem *problem);
+
+/* Removes the cluster, if this claim holds the name. */
+void registry_withdraw(struct registry *registry, const struct name_claim *claim, const char *name);
 
 /* The caller releases it. NULL where the name is unknown. */
 MUST_CHECK struct cluster *registry_find(struct registry *registry, const char *name);

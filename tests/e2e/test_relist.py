@@ -1,4 +1,4 @@
-"""A list with the same bytes as the last is not parsed again. That must never keep a wrong store."""
+"""A relist leaves the store equal to the list, whatever came before it."""
 import json
 
 from harness.metrics import samples

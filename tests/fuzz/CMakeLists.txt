@@ -1,6 +1,8 @@
 set(targets kubeconfig manifest policy review selector timestamp token watch)
 list(TRANSFORM targets APPEND .c OUTPUT_VARIABLE files)
 
+include_directories(..)
+
 if(NOT BOOTGATE_FUZZ)
   # Never built: it gives clang-tidy these files' flags.
   add_library(fuzz-sources OBJECT EXCLUDE_FROM_ALL fuzz.c ${files})

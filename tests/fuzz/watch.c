@@ -1,6 +1,6 @@
 /* List pages, each ended by a form feed, and then a watch. However the bytes are split, the result is one. */
-#include "cache/sources/member.h"
 #include "fuzz.h"
+#include "support/decoders.h"
 
 struct result {
     struct cluster *cluster;
@@ -17,32 +17,32 @@ static void notify(void *context, const struct event *event)
     require_printable(span_of(event->namespace));
 }
 
-static bool deliver(struct feed *feed, struct span bytes, size_t step, bool is_page, struct result *result)
+static bool deliver_watch(struct decoders *decoders, struct span bytes, size_t step)
 {
     for (size_t at = 0; at < bytes.size; at += step) {
         struct span piece = {bytes.data + at, bytes.size - at < step ? bytes.size - at : step};
-        if (!(is_page ? feed_page_bytes(feed, piece, &result->problem)
-                      : feed_watch_bytes(feed, piece, &result->events, &result->problem)))
+        if (!decoders_watch(decoders, piece))
             return false;
     }
-    return is_page ? feed_page_end(feed, &result->problem) : feed_watch_end(feed, &result->problem);
+    return watch_decoder_check_end(&decoders->watch, &decoders->problem);
 }
 
-static struct result run(struct span input, size_t step, const struct sink *sink)
+static struct result run(struct span input, size_t step)
 {
     static const struct observer observer = {notify, NULL};
     struct result result = {.cluster = cluster_create("east", "fuzz", MINUTE, &observer), .ok = true};
-    struct intake intake = {.cluster = result.cluster};
-    struct feed feed = feed_for(sink, &intake);
+    struct decoders decoders = decoders_for(result.cluster);
     struct span part;
     for (struct splitter parts = span_split(input, '\f'); result.ok && splitter_next(&parts, &part);) {
         uint64_t lists = result.cluster->relists + result.cluster->has_listed;
-        result.ok = deliver(&feed, part, step, !parts.done, &result);
-        bool ends_list = result.ok && !parts.done && feed.next_page.size == 0;
+        result.ok = parts.done ? deliver_watch(&decoders, part, step) : decoders_page(&decoders, part);
+        bool ends_list = result.ok && !parts.done && list_decoder_is_complete(&decoders.list);
         REQUIRE(result.cluster->relists + result.cluster->has_listed == lists + ends_list);
-        REQUIRE(!ends_list || feed.version.size > 0);
+        REQUIRE(!ends_list || decoders.list.version.size > 0);
     }
-    feed_reset(&feed);
+    result.events = decoders.events;
+    result.problem = decoders.problem;
+    decoders_reset(&decoders);
     return result;
 }
 
@@ -63,10 +63,8 @@ static void compare_stores(const struct store *a, const struct store *b)
 
 void fuzz_one(struct span input)
 {
-    struct sink parses_every_list = token_sink;
-    parses_every_list.list_unchanged = NULL;
-    struct result whole = run(input, input.size, &token_sink);
-    struct result split = run(input, 1 + input.size % 61, &parses_every_list);
+    struct result whole = run(input, input.size);
+    struct result split = run(input, 1 + input.size % 61);
     REQUIRE(whole.ok == split.ok && whole.events == split.events);
     if (!whole.ok) {
         require_explained(&whole.problem, input);

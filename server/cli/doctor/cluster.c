@@ -3,9 +3,10 @@
 #include "auth/base/printable.h"
 #include "cache/clock.h"
 #include "cache/decode/inspect.h"
-#include "cache/kube/feed.h"
+#include "cache/kube/api_connection.h"
+#include "cache/kube/list_decoder.h"
 #include "cache/kube/url.h"
-#include "cache/sources/member.h"
+#include "cache/sources/watched_cluster.h"
 #include "cache/store/store.h"
 
 #include <stdlib.h>
@@ -46,89 +47,130 @@ static void check_clock(struct report *report, const struct client *client)
 {
     static const char remedy[] = "Synchronize both clocks. bootgate judges expiration by its own.";
     const char *date = client_header(client, "Date");
-    time_t theirs = date ? curl_getdate(date, NULL) : -1;
+    time_t theirs = -1;
+    if (date)
+        theirs = curl_getdate(date, NULL);
     if (theirs < 0) {
         report_trouble(report, GRADE_UNKNOWN, "clock", remedy, "the reply has no Date header");
         return;
     }
     int64_t skew = (clock_wall().micros / SECOND - theirs) * SECOND;
-    if (llabs(skew) < SKEW_WARNING)
+    if (llabs(skew) < SKEW_WARNING) {
         report_ok(report, "clock", "within %s of the API server's", duration_format(SKEW_WARNING).text);
-    else
-        report_trouble(report, llabs(skew) < SKEW_FAILURE ? GRADE_WARN : GRADE_FAIL, "clock", remedy,
-                       "this machine is %s %s the API server", duration_format(llabs(skew)).text,
-                       skew > 0 ? "ahead of" : "behind");
+        return;
+    }
+    enum grade grade = GRADE_FAIL;
+    if (llabs(skew) < SKEW_FAILURE)
+        grade = GRADE_WARN;
+    report_trouble(report, grade, "clock", remedy, "this machine is %s %s the API server",
+                   duration_format(llabs(skew)).text, skew > 0 ? "ahead of" : "behind");
 }
 
-struct census {
+struct token_count {
     size_t tokens;
     struct buffer signable; /* of token_id */
 };
 
-static void census_reset(void *context)
+/* Whether bootstrapsigner should have signed cluster-info with this token. */
+static bool is_signable(const struct secret_object *object, const struct secret *secret)
 {
-    struct census *census = context;
-    census->tokens = 0;
-    buffer_free(&census->signable);
-}
-
-static bool may_sign(const struct secret_object *object, const struct record *secret)
-{
-    const struct secret *facts = &secret->facts;
-    if (!facts->readable || !facts->id || !facts->id_right || !facts->has_digest ||
-        !facts->expiration_valid || secret_expired(&secret->facts, clock_wall()))
+    if (!secret->readable || secret->id == 0)
+        return false;
+    if (!secret->id_right || !secret->has_digest)
+        return false;
+    if (!secret->expiration_valid || secret_expired(secret, clock_wall()))
         return false;
     struct buffer usage = buffer_with_limit(KIB);
     secret_object_value(object, "usage-bootstrap-signing", &usage);
-    bool may = buffer_ok(&usage) && span_is(buffer_span(&usage), "true");
+    bool signs = span_is(buffer_span(&usage), "true");
     buffer_free(&usage);
-    return may;
+    return signs;
 }
 
-static bool census_count(void *context, const struct secret_object *object, struct problem *problem)
+static bool token_count_add(void *context, const struct secret_object *object, struct problem *problem)
 {
-    struct census *census = context;
-    if (++census->tokens > STORE_MOST_TOKENS)
+    struct token_count *count = context;
+    if (count->tokens == STORE_MOST_TOKENS)
         return problem_too_large(problem, "there are more than %d tokens", STORE_MOST_TOKENS);
-    struct record *secret = record_decode(object);
-    if (!secret)
+    count->tokens++;
+    struct record *record = record_decode(object);
+    if (!record)
         return problem_no_memory(problem);
-    if (may_sign(object, secret))
-        buffer_append(&census->signable, &secret->facts.id, sizeof secret->facts.id);
-    record_release(secret);
-    return buffer_ok(&census->signable) || problem_no_memory(problem);
-}
-
-static bool census_finish(void *context, struct problem *problem)
-{
-    (void)context, (void)problem;
+    if (is_signable(object, &record->facts))
+        buffer_append(&count->signable, &record->facts.id, sizeof record->facts.id);
+    record_release(record);
+    if (!buffer_ok(&count->signable))
+        return problem_no_memory(problem);
     return true;
 }
 
-/* The token Secrets' path, then the query, then the escaped value of its last parameter. */
-static bool request_tokens(struct client *client, const char *query, const struct buffer *value,
-                           struct problem *problem)
+/* The count is its own batch, and is never applied to anything. */
+static void *token_count_as_batch(void *count)
 {
-    struct buffer path = buffer_with_limit(PATH_LIMIT);
-    buffer_printf(&path, "%s%s", TOKENS_COLLECTION, query);
-    url_append_escaped(&path, buffer_span(value));
-    bool ok = (buffer_ok(&path) || problem_no_memory(problem)) &&
-              client_request(client, buffer_text(&path), NULL, problem) &&
-              (client->status == 200 || feed_refusal(client->status, problem));
-    buffer_free(&path);
+    return count;
+}
+
+static void token_count_free(void *context)
+{
+    struct token_count *count = context;
+    buffer_free(&count->signable);
+}
+
+static const struct secret_handler counting_handler = {
+    .batch_create = token_count_as_batch,
+    .batch_add = token_count_add,
+    .batch_free = token_count_free,
+};
+
+/* Frees the path. */
+static bool get_from_cluster(struct client *client, struct buffer *path, struct problem *problem)
+{
+    bool ok = false;
+    if (buffer_ok(path))
+        ok = client_request(client, buffer_text(path), NULL, problem);
+    else
+        problem_no_memory(problem);
+    buffer_free(path);
+    if (ok && client->status != 200)
+        return api_status_problem(client->status, problem);
     return ok;
 }
 
-static bool list_tokens(struct client *client, struct feed *feed, struct problem *problem)
+static bool list_tokens(struct client *client, struct list_decoder *list, struct problem *problem)
 {
     for (int page = 0; page < MOST_PAGES; page++) {
-        if (!request_tokens(client, "&limit=500&continue=", &feed->next_page, problem) ||
-            !feed_page_bytes(feed, buffer_span(&client->body), problem) || !feed_page_end(feed, problem))
+        struct buffer path = buffer_with_limit(PATH_LIMIT);
+        buffer_append_text(&path, TOKENS_COLLECTION);
+        if (!list_decoder_append_query(list, LIST_FULL_PAGE, &path))
+            path.fault = BUFFER_NO_MEMORY;
+        if (!get_from_cluster(client, &path, problem))
             return false;
-        if (feed->next_page.size == 0)
+        buffer_append_span(&list->page, buffer_span(&client->body));
+        if (!list_decoder_read_page(list, problem))
+            return false;
+        if (list_decoder_is_complete(list))
             return true;
     }
     return problem_set(problem, "the list has not ended after %d pages", MOST_PAGES);
+}
+
+static bool watch_tokens(struct client *client, const struct buffer *version, struct problem *problem)
+{
+    struct buffer path = buffer_with_limit(PATH_LIMIT);
+    buffer_printf(&path, "%s&watch=true&timeoutSeconds=1&resourceVersion=", TOKENS_COLLECTION);
+    url_append_escaped(&path, buffer_span(version));
+    return get_from_cluster(client, &path, problem);
+}
+
+static struct excerpt ask_own_user_name(struct client *client)
+{
+    struct problem unused; /* the name only improves a message about another fault */
+    if (!client_request(client, "/apis/authentication.k8s.io/v1/selfsubjectreviews", "{}", &unused))
+        return (struct excerpt){"(unknown)"};
+    const json_t *user = json_member(json_member(client->json.root, "status"), "userInfo");
+    if (json_text(user, "username").size == 0)
+        return (struct excerpt){"(unknown)"};
+    return excerpt_of(json_text(user, "username"));
 }
 
 static void report_refusal(struct report *report, const char *verb, struct client *client,
@@ -138,35 +180,30 @@ static void report_refusal(struct report *report, const char *verb, struct clien
         report_trouble(report, GRADE_FAIL, verb, UNEXPECTED_REPLY, "%s", cause->text);
         return;
     }
-    struct problem unused;
-    struct span user = SPAN("");
-    if (client_request(client, "/apis/authentication.k8s.io/v1/selfsubjectreviews", "{}", &unused))
-        user = json_text(json_member(json_member(client->json.root, "status"), "userInfo"), "username");
     report_trouble(report, GRADE_FAIL, verb, GRANT_RIGHTS,
                    "missing RBAC: user \"%s\" is forbidden to %s Secrets in kube-system",
-                   user.size > 0 ? excerpt_of(user).text : "(unknown)", verb);
+                   ask_own_user_name(client).text, verb);
 }
 
 static void check_tokens(struct report *report, struct client *client)
 {
-    static const struct sink sink = {
-        .list_reset = census_reset, .list_item = census_count, .list_finish = census_finish};
     struct problem problem;
-    struct census census = {.signable = buffer_with_limit(2 * sizeof(token_id) * STORE_MOST_TOKENS)};
-    struct feed feed = feed_for(&sink, &census);
-    bool listed = list_tokens(client, &feed, &problem);
-    if (listed)
-        report_ok(report, "list", "allowed; token Secrets in kube-system: %zu", census.tokens);
-    else
+    struct token_count count = {.signable = buffer_with_limit(2 * sizeof(token_id) * STORE_MOST_TOKENS)};
+    struct list_decoder list = list_decoder_for(&counting_handler, &count);
+    const struct buffer *signable = NULL;
+    if (list_tokens(client, &list, &problem)) {
+        report_ok(report, "list", "allowed; token Secrets in kube-system: %zu", count.tokens);
+        signable = &count.signable;
+    } else {
         report_refusal(report, "list", client, &problem);
-    if (request_tokens(client, "&watch=true&timeoutSeconds=1&resourceVersion=", &feed.version, &problem))
+    }
+    if (watch_tokens(client, &list.version, &problem))
         report_ok(report, "watch", "allowed");
     else
         report_refusal(report, "watch", client, &problem);
     /* The watch took a second, which gave the signer time for a token that was new in the list. */
-    check_cluster_info(report, client->endpoint, listed ? &census.signable : NULL);
-    feed_reset(&feed);
-    buffer_free(&census.signable);
+    check_cluster_info(report, client->endpoint, signable);
+    list_decoder_reset(&list);
 }
 
 void check_cluster(struct report *report, const struct endpoint *endpoint)

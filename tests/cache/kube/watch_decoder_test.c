@@ -1,62 +1,56 @@
-#include "cache/kube/feed.h"
-
 #include "cache/clock.h"
-#include "cache/sources/member.h"
 #include "support/apiserver.h"
 #include "support/clock.h"
+#include "support/decoders.h"
 #include "support/events.h"
 #include "support/heap.h"
 #include "support/rig.h"
 #include "support/sample.h"
 #include "support/suite.h"
 
-static struct intake intake;
-static struct feed feed;
-static struct problem problem;
-static size_t events;
+static struct cluster *cluster;
+static struct decoders decoders;
 
 static void begin(void)
 {
-    if (feed.sink)
-        feed_reset(&feed);
-    cluster_release(intake.cluster);
+    decoders_reset(&decoders);
+    cluster_release(cluster);
     clock_advance(0);
-    intake = (struct intake){.cluster = cluster_create("east", "--test", MINUTE, &note_taker)};
-    feed = feed_for(&token_sink, &intake);
-    events = 0;
-    freshness_listed(&intake.cluster->freshness, clock_monotonic());
-    freshness_watching(&intake.cluster->freshness, clock_monotonic());
+    cluster = cluster_create("east", "--test", MINUTE, &note_taker);
+    decoders = decoders_for(cluster);
+    freshness_listed(&cluster->freshness, clock_monotonic());
+    freshness_watching(&cluster->freshness, clock_monotonic());
     heard();
 }
 
 static bool page(const char *text)
 {
-    return feed_page_bytes(&feed, span_of(text), &problem) && feed_page_end(&feed, &problem);
+    return decoders_page(&decoders, span_of(text));
 }
 
 static bool watch(const char *text)
 {
-    return feed_watch_bytes(&feed, span_of(text), &events, &problem);
+    return decoders_watch(&decoders, span_of(text));
 }
 
 static const char *reason(const char *id)
 {
-    return reason_in(intake.cluster, id);
+    return reason_in(cluster, id);
 }
 
 TEST(a_list_takes_effect_whole_at_its_last_page_with_the_first_pages_version)
 {
     begin();
     EXPECT(page(page_of(SAMPLE_JSON(.id = "before"), "")));
-    feed_reset(&feed);
+    decoders_reset(&decoders);
     EXPECT(page(page_of(SAMPLE_JSON(.id = "newone"), "two")) && page(page_of("", "three")));
-    EXPECT_SPAN(buffer_span(&feed.next_page), "three");
+    EXPECT_SPAN(buffer_span(&decoders.list.next_page), "three");
     EXPECT_TEXT(reason("before"), "ok");
     EXPECT(page("{\"apiVersion\":\"v1\",\"kind\":\"SecretList\",\"metadata\":{\"resourceVersion\":\"9\"},"
                 "\"items\":null}"));
     EXPECT_TEXT(reason("before"), "not-found");
     EXPECT_TEXT(reason("newone"), "ok");
-    EXPECT_SPAN(buffer_span(&feed.version), "5");
+    EXPECT_SPAN(buffer_span(&decoders.list.version), "5");
 }
 
 TEST(a_list_seen_before_still_undoes_whatever_came_between)
@@ -76,8 +70,8 @@ TEST(an_abandoned_list_leaves_nothing_behind)
     begin();
     EXPECT(page(page_of(SAMPLE_JSON(0), "two")));
     EXPECT(!page(page_of("", "two")));
-    EXPECT_MENTION(problem.text, "same page again");
-    feed_reset(&feed);
+    EXPECT_MENTION(decoders.problem.text, "same page again");
+    decoders_reset(&decoders);
     EXPECT(page(page_of("", "")));
     EXPECT_TEXT(reason(SAMPLE_ID), "not-found");
 }
@@ -99,8 +93,8 @@ TEST(a_reply_that_is_not_a_secret_list_never_empties_the_store)
     begin();
     EXPECT(page(page_of(SAMPLE_JSON(0), "")));
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
-        feed_reset(&feed);
-        EXPECT_THAT(!page(bad[i]) && !feed.page_too_large, "%s", bad[i]);
+        decoders_reset(&decoders);
+        EXPECT_THAT(!page(bad[i]) && !decoders.list.page_too_large, "%s", bad[i]);
         EXPECT_TEXT(reason(SAMPLE_ID), "ok");
     }
 }
@@ -148,10 +142,10 @@ static const char *busy_stream(void)
 
 static void expect_busy_stream_applied(void)
 {
-    EXPECT(feed_watch_end(&feed, &problem) && events == 5);
+    EXPECT(watch_decoder_check_end(&decoders.watch, &decoders.problem) && decoders.events == 5);
     EXPECT_TEXT(reason("aaaaaa"), "no-auth-usage");
     EXPECT_TEXT(reason("bbbbbb"), "not-found");
-    EXPECT_SPAN(buffer_span(&feed.version), "99");
+    EXPECT_SPAN(buffer_span(&decoders.watch.version), "99");
 }
 
 TEST(events_may_be_split_anywhere)
@@ -159,12 +153,12 @@ TEST(events_may_be_split_anywhere)
     const char *stream = busy_stream();
     for (size_t cut = 0; cut <= strlen(stream); cut++) {
         begin();
-        EXPECT(feed_watch_bytes(&feed, (struct span){stream, cut}, &events, &problem) && watch(stream + cut));
+        EXPECT(decoders_watch(&decoders, (struct span){stream, cut}) && watch(stream + cut));
         expect_busy_stream_applied();
     }
     begin();
     for (; *stream; stream++)
-        EXPECT(feed_watch_bytes(&feed, (struct span){stream, 1}, &events, &problem));
+        EXPECT(decoders_watch(&decoders, (struct span){stream, 1}));
     expect_busy_stream_applied();
 }
 
@@ -201,11 +195,11 @@ TEST(an_event_that_cannot_be_applied_breaks_the_watch)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         begin();
-        EXPECT(!watch(cases[i][0]) && events == 0 && !strstr(problem.text, SAMPLE_ID));
-        EXPECT_MENTION(problem.text, cases[i][1]);
+        EXPECT(!watch(cases[i][0]) && decoders.events == 0 && !strstr(decoders.problem.text, SAMPLE_ID));
+        EXPECT_MENTION(decoders.problem.text, cases[i][1]);
     }
     begin();
-    EXPECT(watch("{") && !feed_watch_end(&feed, &problem));
+    EXPECT(watch("{") && !watch_decoder_check_end(&decoders.watch, &decoders.problem));
 }
 
 TEST(an_event_may_have_16_mib_and_not_a_byte_more)
@@ -215,7 +209,7 @@ TEST(an_event_may_have_16_mib_and_not_a_byte_more)
     begin();
     EXPECT(watch(event));
     EXPECT_TEXT(reason(SAMPLE_ID), "ok");
-    EXPECT(watch(" ") && !watch(event) && problem.too_large);
+    EXPECT(watch(" ") && !watch(event) && decoders.problem.too_large);
 }
 
 TEST(a_page_may_have_32_mib_and_not_a_byte_more)
@@ -223,8 +217,8 @@ TEST(a_page_may_have_32_mib_and_not_a_byte_more)
     const char *list = page_of(SAMPLE_JSON(0), "");
     struct span padding = span_of(repeated(" ", 32 * MIB - strlen(list)));
     begin();
-    EXPECT(feed_page_bytes(&feed, padding, &problem) && page(list));
-    EXPECT(feed_page_bytes(&feed, padding, &problem) && !page(text_of(" %s", list)) && feed.page_too_large);
+    EXPECT(page(text_of("%s%s", padding.data, list)));
+    EXPECT(!page(text_of("%s %s", padding.data, list)) && decoders.list.page_too_large);
 }
 
 static const char *with_values(size_t count)
@@ -236,16 +230,16 @@ TEST(an_event_or_a_page_may_take_128_mib_to_parse_and_no_more)
 {
     begin();
     EXPECT(watch(event_of("ADDED", with_values(500000))) && page(page_of(with_values(500000), "")));
-    EXPECT(!watch(event_of("ADDED", with_values(650000))) && problem.too_large);
-    EXPECT(!page(page_of(with_values(650000), "")) && feed.page_too_large);
+    EXPECT(!watch(event_of("ADDED", with_values(650000))) && decoders.problem.too_large);
+    EXPECT(!page(page_of(with_values(650000), "")) && decoders.list.page_too_large);
 }
 
 TEST(an_update_past_the_clusters_limit_interrupts_it_and_drops_the_older_version)
 {
     begin();
     EXPECT(watch(event_of("ADDED", SAMPLE_JSON(0))));
-    intake.cluster->store.bytes = STORE_MOST_BYTES;
-    EXPECT(!watch(event_of("MODIFIED", SAMPLE_JSON(.groups = SAMPLE_GROUP))) && problem.too_large);
+    cluster->store.bytes = STORE_MOST_BYTES;
+    EXPECT(!watch(event_of("MODIFIED", SAMPLE_JSON(.groups = SAMPLE_GROUP))) && decoders.problem.too_large);
     EXPECT_TEXT(reason(SAMPLE_ID), "cache-interrupted");
 }
 

@@ -1,0 +1,240 @@
+#include "cache/kube/api_connection.h"
+
+#include <stdlib.h>
+
+/* Each open watch keeps both of libcurl's buffers, so they are as small as libcurl allows. */
+#define RECEIVE_BUFFER_SIZE 1024L
+#define SEND_BUFFER_SIZE 16384L
+#define BYTES_PER_TURN (64 * KIB)
+#define DISCARDED_BYTES_LIMIT (256 * KIB)
+#define LONGEST_RETRY_AFTER_SECONDS 60
+
+struct api_connection {
+    struct transfer transfer;
+    struct transfers *transfers;
+    CURLSH *pool;
+    char curl_error[CURL_ERROR_SIZE];
+
+    /* The request under way, or the last one. */
+    struct buffer *body;
+    bool same_connection;
+    bool paused;
+    long status;
+    size_t bytes_this_turn;
+    size_t bytes_discarded;  /* headers, and the body of a refusal */
+    const char *abort_cause; /* static; set where a callback ended the transfer */
+};
+
+static bool refuse_new_connection(struct api_connection *connection)
+{
+    if (!connection->same_connection)
+        return false;
+    connection->abort_cause = "the connection to the API server was lost";
+    return true;
+}
+
+static int on_resolver_start(void *resolver, void *reserved, void *connection)
+{
+    (void)resolver;
+    (void)reserved;
+    return refuse_new_connection(connection);
+}
+
+static int on_new_socket(void *connection, curl_socket_t socket, curlsocktype purpose)
+{
+    (void)socket;
+    (void)purpose;
+    if (refuse_new_connection(connection))
+        return CURL_SOCKOPT_ERROR;
+    return CURL_SOCKOPT_OK;
+}
+
+static size_t discard_bytes(struct api_connection *connection, size_t size)
+{
+    connection->bytes_discarded += size;
+    if (connection->bytes_discarded <= DISCARDED_BYTES_LIMIT)
+        return size;
+    connection->abort_cause = "the reply's headers or error text are over the limit of 256 KiB";
+    return CURL_WRITEFUNC_ERROR;
+}
+
+static size_t on_header_line(const char *data, size_t one, size_t size, void *context)
+{
+    (void)one;
+    struct api_connection *connection = context;
+    long status = 0;
+    (void)curl_easy_getinfo(connection->transfer.easy, CURLINFO_RESPONSE_CODE, &status);
+    bool ends_headers = span_trim((struct span){data, size}).size == 0;
+    /* A 1xx reply comes before the real one. */
+    if (ends_headers && status >= 200 && connection->status == 0) {
+        connection->status = status;
+        transfer_notify(connection->transfers, &connection->transfer);
+    }
+    return discard_bytes(connection, size);
+}
+
+static size_t on_body_bytes(const char *data, size_t one, size_t size, void *context)
+{
+    (void)one;
+    struct api_connection *connection = context;
+    if (connection->status != 200)
+        return discard_bytes(connection, size);
+    if (connection->bytes_this_turn >= BYTES_PER_TURN) {
+        connection->paused = true;
+        return CURL_WRITEFUNC_PAUSE;
+    }
+    connection->bytes_this_turn += size;
+    buffer_append(connection->body, data, size);
+    transfer_notify(connection->transfers, &connection->transfer);
+    if (!buffer_ok(connection->body))
+        return CURL_WRITEFUNC_ERROR;
+    return size;
+}
+
+static bool configure_handle(struct api_connection *connection, const struct endpoint *endpoint)
+{
+    CURL *easy = connection->transfer.easy;
+    if (curl_share_setopt(connection->pool, CURLSHOPT_SHARE, CURL_LOCK_DATA_CONNECT) != CURLSHE_OK)
+        return false;
+    if (!endpoint_configure(endpoint, easy))
+        return false;
+    unsigned errors = CURLE_OK;
+    errors |= curl_easy_setopt(easy, CURLOPT_SHARE, connection->pool);
+    errors |= curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, RECEIVE_BUFFER_SIZE);
+    errors |= curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, SEND_BUFFER_SIZE);
+    errors |= curl_easy_setopt(easy, CURLOPT_DNS_CACHE_TIMEOUT, 1L);
+    errors |= curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, connection->curl_error);
+    errors |= curl_easy_setopt(easy, CURLOPT_RESOLVER_START_FUNCTION, on_resolver_start);
+    errors |= curl_easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, connection);
+    errors |= curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_new_socket);
+    errors |= curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, connection);
+    errors |= curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header_line);
+    errors |= curl_easy_setopt(easy, CURLOPT_HEADERDATA, connection);
+    errors |= curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body_bytes);
+    errors |= curl_easy_setopt(easy, CURLOPT_WRITEDATA, connection);
+    return errors == CURLE_OK;
+}
+
+struct api_connection *api_connection_open(struct transfers *transfers, const struct endpoint *endpoint)
+{
+    struct api_connection *connection = calloc(1, sizeof *connection);
+    if (!connection)
+        return NULL;
+    connection->transfers = transfers;
+    connection->transfer.easy = curl_easy_init();
+    connection->pool = curl_share_init();
+    if (!connection->transfer.easy || !connection->pool)
+        goto fail;
+    if (!configure_handle(connection, endpoint))
+        goto fail;
+    return connection;
+fail:
+    api_connection_close(connection);
+    return NULL;
+}
+
+void api_connection_close(struct api_connection *connection)
+{
+    if (!connection)
+        return;
+    transfer_cancel(connection->transfers, &connection->transfer);
+    curl_easy_cleanup(connection->transfer.easy);
+    (void)curl_share_cleanup(connection->pool);
+    free(connection);
+}
+
+bool api_connection_get(struct api_connection *connection, const struct api_request *request)
+{
+    if (!connection)
+        return false;
+    if (!buffer_ok(request->url))
+        return false;
+    connection->transfer.on_progress = request->on_progress;
+    connection->transfer.context = request->context;
+    connection->body = request->body;
+    connection->same_connection = request->same_connection;
+    connection->paused = false;
+    connection->status = 0;
+    connection->bytes_this_turn = 0;
+    connection->bytes_discarded = 0;
+    connection->abort_cause = NULL;
+
+    /* libcurl 7.88 would wake for the connect timeout even where it has no need to connect. */
+    long connect_timeout = ENDPOINT_CONNECT_TIMEOUT_MS;
+    if (request->same_connection)
+        connect_timeout = 0;
+    CURL *easy = connection->transfer.easy;
+    unsigned errors = CURLE_OK;
+    errors |= curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, connect_timeout);
+    errors |= curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(request->timeout / MILLISECOND));
+    errors |= curl_easy_setopt(easy, CURLOPT_URL, buffer_text(request->url));
+    if (errors != CURLE_OK)
+        return false;
+    return transfer_start(connection->transfers, &connection->transfer);
+}
+
+void api_connection_read_more(struct api_connection *connection)
+{
+    connection->bytes_this_turn = 0;
+    if (!connection->paused || !connection->transfer.running)
+        return;
+    connection->paused = false;
+    /* This delivers the bytes that were held back. If it fails they are lost, so the reply must not go on. */
+    if (curl_easy_pause(connection->transfer.easy, CURLPAUSE_CONT) == CURLE_OK)
+        return;
+    connection->abort_cause = "the reply could not be read on";
+    transfer_notify(connection->transfers, &connection->transfer);
+}
+
+struct api_reply api_connection_reply(const struct api_connection *connection)
+{
+    curl_off_t seconds = 0;
+    if (connection->status != 0)
+        (void)curl_easy_getinfo(connection->transfer.easy, CURLINFO_RETRY_AFTER, &seconds);
+    if (seconds < 0)
+        seconds = 0;
+    if (seconds > LONGEST_RETRY_AFTER_SECONDS)
+        seconds = LONGEST_RETRY_AFTER_SECONDS;
+    return (struct api_reply){.status = connection->status,
+                              .ended = !connection->transfer.running,
+                              .connection_open = connection->transfer.connection_open,
+                              .retry_after = seconds * SECOND};
+}
+
+bool api_connection_check(const struct api_connection *connection, struct problem *problem)
+{
+    const struct transfer *transfer = &connection->transfer;
+    if (connection->status != 0 && connection->status != 200)
+        return api_status_problem(connection->status, problem);
+    if (connection->abort_cause)
+        return problem_set(problem, "%s", connection->abort_cause);
+    if (transfer->running)
+        return true;
+    if (transfer->result != CURLE_OK && connection->curl_error[0] != '\0')
+        return problem_set(problem, "%s", connection->curl_error);
+    if (transfer->result != CURLE_OK)
+        return problem_set(problem, "%s", curl_easy_strerror(transfer->result));
+    if (connection->status == 0)
+        return problem_set(problem, "the reply was cut short");
+    return true;
+}
+
+bool api_status_problem(long status, struct problem *problem)
+{
+    static const struct {
+        long status;
+        const char *meaning;
+    } refusals[] = {
+        {400, "Bad Request: check the selector, and that server is an https:// API server"},
+        {401, "Unauthorized: the API server does not accept the credentials; renew them"},
+        {403, "Forbidden: the credentials need RBAC to list and watch secrets"},
+        {404, "Not Found: the server URL or its path prefix is wrong"},
+        {410, "Gone: the resource version has expired, so a new list is needed"},
+        {429, "Too Many Requests: the API server is starting or overloaded"},
+    };
+    for (size_t i = 0; i < COUNT_OF(refusals); i++) {
+        if (refusals[i].status == status)
+            return problem_set(problem, "%ld %s", status, refusals[i].meaning);
+    }
+    return problem_set(problem, "status %ld from the API server", status);
+}

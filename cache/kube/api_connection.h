@@ -1,0 +1,54 @@
+/* GET requests to one API server, one at a time, over a connection that nobody else can use. libcurl 7.88
+ * would lend a pooled connection to any handle with the same certificate, whatever its key.
+ *
+ * The body collects in the caller's buffer, and the caller is told afterwards, outside libcurl. Only so much
+ * is read before the caller asks for more, so a server that never stops sending can't hold the loop.
+ * Event loop only. */
+#pragma once
+
+#include "cache/kube/endpoint.h"
+#include "cache/kube/transfers.h"
+
+struct api_connection;
+
+struct api_request {
+    const struct buffer *url;
+    int64_t timeout;
+    /* Fail rather than connect anew. libcurl would otherwise resend the request in silence, to a server that
+     * may have been restored to an older state meanwhile. */
+    bool same_connection;
+    /* Gets the body of a 200 reply. Any other body is thrown away. Borrowed until the request ends. */
+    struct buffer *body;
+    /* Called when the status is known, when bytes have come, and at the end. It may close the connection. */
+    void (*on_progress)(void *context);
+    void *context;
+};
+
+struct api_reply {
+    long status; /* zero until the headers are whole */
+    bool ended;
+    bool connection_open; /* once ended */
+    int64_t retry_after;  /* zero where the server gave none; a minute at most */
+};
+
+/* The endpoint must outlive the connection. NULL when memory has run out. */
+MUST_CHECK struct api_connection *api_connection_open(struct transfers *transfers,
+                                                      const struct endpoint *endpoint);
+
+/* Takes NULL. A request under way ends with no further call. */
+void api_connection_close(struct api_connection *connection);
+
+/* False when memory has run out. Takes a NULL connection, so that one check covers the opening too. */
+MUST_CHECK bool api_connection_get(struct api_connection *connection, const struct api_request *request);
+
+/* Call from on_progress, having dealt with the bytes so far. */
+void api_connection_read_more(struct api_connection *connection);
+
+struct api_reply api_connection_reply(const struct api_connection *connection);
+
+/* False, with the cause, once the status is not 200 or the transfer has failed. */
+MUST_CHECK bool api_connection_check(const struct api_connection *connection, struct problem *problem);
+
+/* What a status other than 200 means, and what to do about it. Returns false. The server's own message is
+ * never repeated, since it could hold anything. Any thread may call it. */
+bool api_status_problem(long status, struct problem *problem);

@@ -1,0 +1,25 @@
+/* What a reflector does with the Secrets that it reads. There are two handlers: one fills a cluster's store,
+ * and one discovers clusters.
+ *
+ * Secrets are first decoded into a batch, which is one list or one watch event. The batch is then applied. */
+#pragma once
+
+#include "cache/decode/secret_object.h"
+
+/* A false or NULL result breaks the reflector, which then starts again with a list. */
+struct secret_handler {
+    /* On the event loop. A batch holds whatever it needs, since it may outlive the context. */
+    void *(*batch_create)(void *context);
+
+    /* These touch only the batch, so any one thread may call them. */
+    bool (*batch_add)(void *batch, const struct secret_object *object, struct problem *problem);
+    bool (*batch_add_deletion)(void *batch, const struct secret_object *object, struct problem *problem);
+    bool (*batch_seal)(void *batch, struct problem *problem); /* after a list's last item; may be NULL */
+    void (*batch_free)(void *batch);
+
+    /* On the event loop. They may take what the batch holds. apply_page follows each page, and may be NULL.
+     */
+    bool (*apply_page)(void *context, void *batch, struct problem *problem);
+    bool (*apply_list)(void *context, void *batch, struct problem *problem);
+    bool (*apply_event)(void *context, void *batch, struct problem *problem);
+};

@@ -1,0 +1,209 @@
+#include "cache/sources/tenants.h"
+
+#include "cache/clock.h"
+#include "cache/kube/kubeconfig.h"
+#include "cache/sources/watched_cluster.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <uthash.h>
+#include <utlist.h>
+
+#define TIME_SLICE (2 * MILLISECOND)
+
+struct tenant {
+    UT_hash_handle hh;
+    struct watched_cluster watched;
+    struct fingerprint uid;     /* of its Secret */
+    struct fingerprint content; /* of the kubeconfig last queued */
+    uint64_t last_list;
+    bool failure_reported; /* that kubeconfig is not in force, and the observer has been told */
+
+    /* While it is queued, one of these waits to be put in force. */
+    struct buffer kubeconfig;
+    struct problem *fault;
+    bool queued;
+    struct tenant *prev, *next;
+    char name[];
+};
+
+struct tenants {
+    struct fleet *fleet;
+    struct tenant *by_name;
+    struct tenant *queue;
+    uv_timer_t timer;
+};
+
+void tenant_secret_clear(struct tenant_secret *secret)
+{
+    buffer_free(&secret->kubeconfig);
+    free(secret->fault);
+    secret->fault = NULL;
+}
+
+static void tenant_dequeue(struct tenants *tenants, struct tenant *tenant)
+{
+    if (tenant->queued)
+        DL_DELETE(tenants->queue, tenant);
+    tenant->queued = false;
+    buffer_free(&tenant->kubeconfig);
+    free(tenant->fault);
+    tenant->fault = NULL;
+}
+
+static bool tenant_connect(struct tenant *tenant, struct problem *problem)
+{
+    if (tenant->fault) {
+        *problem = *tenant->fault;
+        return false;
+    }
+    struct endpoint *endpoint = kubeconfig_parse_untrusted(buffer_span(&tenant->kubeconfig), problem);
+    if (!endpoint)
+        return problem_locate(problem, "kubeconfig");
+    return watched_cluster_connect(&tenant->watched, endpoint, problem);
+}
+
+static void tenant_load(struct tenants *tenants, struct tenant *tenant)
+{
+    const struct observer *observer = &tenants->fleet->observer;
+    bool is_reload = tenant->watched.reflector != NULL;
+    struct problem problem;
+    bool connected = tenant_connect(tenant, &problem);
+    tenant_dequeue(tenants, tenant);
+    if (connected) {
+        tenant->failure_reported = false;
+        if (is_reload)
+            observer_reload(observer, "kubeconfig", tenant->name, NULL);
+        return;
+    }
+    watched_cluster_fail(&tenant->watched, &problem);
+    if (!tenant->failure_reported)
+        observer_reload(observer, "kubeconfig", tenant->name, &problem);
+    tenant->failure_reported = true;
+}
+
+static void tenants_load_queued(uv_timer_t *timer)
+{
+    struct tenants *tenants = timer->data;
+    int64_t until = clock_monotonic() + TIME_SLICE;
+    while (tenants->queue && clock_monotonic() < until)
+        tenant_load(tenants, tenants->queue);
+    if (tenants->queue)
+        (void)uv_timer_start(timer, tenants_load_queued, 1, 0);
+}
+
+static void tenant_enqueue(struct tenants *tenants, struct tenant *tenant, struct tenant_secret *secret)
+{
+    tenant_dequeue(tenants, tenant);
+    tenant->content = secret->content;
+    tenant->kubeconfig = secret->kubeconfig;
+    tenant->fault = secret->fault;
+    secret->kubeconfig = buffer_with_limit(0);
+    secret->fault = NULL;
+    DL_APPEND(tenants->queue, tenant);
+    tenant->queued = true;
+    (void)uv_timer_start(&tenants->timer, tenants_load_queued, 0, 0);
+}
+
+static struct tenant *tenant_find(const struct tenants *tenants, const char *name)
+{
+    struct tenant *tenant;
+    HASH_FIND_STR(tenants->by_name, name, tenant);
+    return tenant;
+}
+
+static struct tenant *tenant_add(struct tenants *tenants, const char *name)
+{
+    size_t length = strlen(name);
+    struct tenant *tenant = calloc(1, sizeof *tenant + length + 1);
+    if (!tenant)
+        return NULL;
+    memcpy(tenant->name, name, length + 1);
+    HASH_ADD_KEYPTR(hh, tenants->by_name, tenant->name, (unsigned)length, tenant);
+    /* This is how uthash says that it had no memory. */
+    if (!tenant->hh.tbl) {
+        free(tenant);
+        return NULL;
+    }
+    watched_cluster_init(&tenant->watched, tenants->fleet, tenant->name, SOURCE_DISCOVERY, "--discover");
+    return tenant;
+}
+
+static void tenant_remove(struct tenants *tenants, struct tenant *tenant)
+{
+    watched_cluster_remove(&tenant->watched);
+    tenant_dequeue(tenants, tenant);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds this tenant, so it exists */
+    HASH_DELETE(hh, tenants->by_name, tenant);
+    free(tenant);
+}
+
+bool tenants_update(struct tenants *tenants, struct tenant_secret *secret, uint64_t list)
+{
+    struct tenant *tenant = tenant_find(tenants, secret->name.text);
+    bool is_new_secret = !tenant || !fingerprint_equal(&secret->uid, &tenant->uid);
+    if (!tenant)
+        tenant = tenant_add(tenants, secret->name.text);
+    if (!tenant)
+        return false;
+    if (list != 0)
+        tenant->last_list = list;
+
+    /* Another Secret under the same name is another tenant, which inherits nothing. */
+    if (is_new_secret) {
+        tenant->uid = secret->uid;
+        watched_cluster_reserve(&tenant->watched);
+    }
+    if (is_new_secret || !fingerprint_equal(&secret->content, &tenant->content)) {
+        tenant->failure_reported = false;
+        tenant_enqueue(tenants, tenant, secret);
+        return true;
+    }
+    /* One that failed is tried again: its name may be free now, or a library may have lacked memory. */
+    if (tenant->failure_reported || !tenant->watched.cluster)
+        tenant_enqueue(tenants, tenant, secret);
+    return true;
+}
+
+void tenants_remove(struct tenants *tenants, const char *name)
+{
+    struct tenant *tenant = tenant_find(tenants, name);
+    if (tenant)
+        tenant_remove(tenants, tenant);
+}
+
+void tenants_keep_listed(struct tenants *tenants, uint64_t list)
+{
+    struct tenant *tenant;
+    struct tenant *next;
+    HASH_ITER(hh, tenants->by_name, tenant, next) {
+        if (tenant->last_list != list)
+            /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the table is freed only with its last tenant */
+            tenant_remove(tenants, tenant);
+    }
+}
+
+struct tenants *tenants_create(struct fleet *fleet)
+{
+    struct tenants *tenants = calloc(1, sizeof *tenants);
+    if (!tenants)
+        return NULL;
+    tenants->fleet = fleet;
+    (void)uv_timer_init(fleet->timer.loop, &tenants->timer);
+    tenants->timer.data = tenants;
+    return tenants;
+}
+
+static void tenants_free(uv_handle_t *timer)
+{
+    free(timer->data);
+}
+
+void tenants_stop(struct tenants *tenants)
+{
+    if (!tenants)
+        return;
+    /* No list ever has this number. */
+    tenants_keep_listed(tenants, UINT64_MAX);
+    uv_close((uv_handle_t *)&tenants->timer, tenants_free);
+}

@@ -1,0 +1,155 @@
+#include "cache/sources/watched_cluster.h"
+
+#include "cache/clock.h"
+#include "cache/store/token_batch.h"
+
+static void *tokens_batch_create(void *cluster)
+{
+    return token_batch_create(cluster);
+}
+
+static bool tokens_batch_add(void *batch, const struct secret_object *object, struct problem *problem)
+{
+    if (object_metadata(object->json, "name").size > 0)
+        return token_batch_add(batch, object, problem);
+    token_batch_add_nameless(batch);
+    return true;
+}
+
+static bool tokens_batch_add_deletion(void *context, const struct secret_object *object,
+                                      struct problem *problem)
+{
+    (void)problem;
+    struct token_batch *batch = context;
+    batch->deleted = secret_object_id(object);
+    return true;
+}
+
+static bool tokens_batch_seal(void *batch, struct problem *problem)
+{
+    return token_batch_seal(batch, problem);
+}
+
+static void tokens_batch_free(void *batch)
+{
+    token_batch_free(batch);
+}
+
+static bool tokens_apply_list(void *cluster, void *batch, struct problem *problem)
+{
+    (void)cluster;
+    (void)problem;
+    token_batch_apply_list(batch);
+    return true;
+}
+
+static bool tokens_apply_event(void *cluster, void *batch, struct problem *problem)
+{
+    (void)cluster;
+    return token_batch_apply_event(batch, problem);
+}
+
+const struct secret_handler token_handler = {
+    .batch_create = tokens_batch_create,
+    .batch_add = tokens_batch_add,
+    .batch_add_deletion = tokens_batch_add_deletion,
+    .batch_seal = tokens_batch_seal,
+    .batch_free = tokens_batch_free,
+    .apply_list = tokens_apply_list,
+    .apply_event = tokens_apply_event,
+};
+
+static void watched_cluster_on_evicted(void *context)
+{
+    struct watched_cluster *watched = context;
+    reflector_stop(watched->reflector);
+    watched->reflector = NULL;
+    watched->cluster = NULL;
+}
+
+void watched_cluster_init(struct watched_cluster *watched, struct fleet *fleet, const char *name,
+                          enum source_kind kind, const char *flag)
+{
+    *watched = (struct watched_cluster){
+        .fleet = fleet,
+        .name = name,
+        .claim = {.kind = kind, .flag = flag, .on_evicted = watched_cluster_on_evicted, .context = watched}};
+}
+
+void watched_cluster_remove(struct watched_cluster *watched)
+{
+    registry_withdraw(&watched->fleet->registry, &watched->claim, watched->name);
+}
+
+static bool start_afresh(struct watched_cluster *watched, struct problem *problem)
+{
+    struct cluster *cluster =
+        registry_claim(&watched->fleet->registry, &watched->claim, watched->name, problem);
+    if (!cluster) {
+        /* Even where an empty cluster can't be made, the old one must not answer for the new. */
+        watched_cluster_remove(watched);
+        return false;
+    }
+    watched->cluster = cluster;
+    return true;
+}
+
+void watched_cluster_reserve(struct watched_cluster *watched)
+{
+    /* A name that can't be had is reported once there is an endpoint, by watched_cluster_connect. */
+    struct problem unavailable;
+    (void)start_afresh(watched, &unavailable);
+}
+
+static bool needs_new_cluster(const struct watched_cluster *watched, const struct endpoint *endpoint)
+{
+    if (!watched->cluster)
+        return true;
+    if (!watched->reflector)
+        return false;
+    return !endpoint_same_server(reflector_endpoint(watched->reflector), endpoint);
+}
+
+static bool ensure_reflector(struct watched_cluster *watched, struct problem *problem)
+{
+    if (watched->reflector)
+        return true;
+    watched->reflector = reflector_create(&(struct reflector_options){
+        .transfers = &watched->fleet->transfers,
+        .rate_limiter = &watched->fleet->rate_limiter,
+        .collection = TOKENS_COLLECTION,
+        .freshness = &watched->cluster->freshness,
+        .handler = &token_handler,
+        .context = watched->cluster,
+    });
+    if (!watched->reflector)
+        return problem_no_memory(problem);
+    return true;
+}
+
+bool watched_cluster_connect(struct watched_cluster *watched, struct endpoint *endpoint,
+                             struct problem *problem)
+{
+    if (needs_new_cluster(watched, endpoint)) {
+        if (!start_afresh(watched, problem))
+            goto fail;
+    }
+    if (!ensure_reflector(watched, problem))
+        goto fail;
+    watched->cluster->credentials_expire = endpoint->certificate_expires.micros;
+    reflector_use(watched->reflector, endpoint);
+    return true;
+fail:
+    endpoint_free(endpoint);
+    return false;
+}
+
+void watched_cluster_fail(struct watched_cluster *watched, const struct problem *cause)
+{
+    if (watched->reflector)
+        return;
+    if (!watched->cluster)
+        watched_cluster_reserve(watched);
+    if (watched->cluster)
+        freshness_broken(&watched->cluster->freshness, cause->text, clock_monotonic());
+}
