@@ -3,13 +3,14 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
 #include <uv.h>
 
 enum {
-    MOST_STRANGERS = 2048,
-    MOST_KNOWN = 8192,
+    MOST_UNAUTHENTICATED = 2048,
+    MOST_AUTHENTICATED = 8192,
     MOST_PER_CALLER = 2048,
 };
 
@@ -20,44 +21,59 @@ static uint64_t read_number(const char *root, const char *name, unsigned nth)
     char text[64];
     (void)snprintf(path, sizeof path, "%s/%s", root, name);
     int file = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t size = file >= 0 ? read(file, text, sizeof text) : 0;
-    if (file >= 0)
-        close(file);
-    struct splitter words = span_split(span_trim((struct span){text, size > 0 ? (size_t)size : 0}), ' ');
+    if (file < 0)
+        return 0;
+    ssize_t size = read(file, text, sizeof text);
+    close(file);
+    if (size < 0)
+        return 0;
+
+    struct splitter words = span_split(span_trim((struct span){text, (size_t)size}), ' ');
+    struct span word;
+    for (unsigned i = 0; i <= nth; i++)
+        if (!splitter_next(&words, &word))
+            return 0;
     uint64_t number;
-    for (struct span word; splitter_next(&words, &word); nth--)
-        if (nth == 0)
-            return span_to_number(word, UINT32_MAX, &number) ? number : 0;
-    return 0;
+    if (!span_to_number(word, UINT32_MAX, &number))
+        return 0;
+    return number;
 }
 
 /* libuv reads these itself only from 1.49. */
 unsigned cgroup_cpu_limit(const char *root)
 {
+    /* cgroup v2 has the first file, and v1 the second. The one that is absent reads as 0. */
     uint64_t quota = read_number(root, "cpu.max", 0) + read_number(root, "cpu/cpu.cfs_quota_us", 0);
     uint64_t period = read_number(root, "cpu.max", 1) + read_number(root, "cpu/cpu.cfs_period_us", 0);
-    return period > 0 ? (unsigned)((quota + period - 1) / period) : 0;
+    if (period == 0)
+        return 0;
+    return (unsigned)((quota + period - 1) / period);
 }
 
 unsigned usable_cpus(void)
 {
     unsigned cpus = uv_available_parallelism();
     unsigned limit = cgroup_cpu_limit("/sys/fs/cgroup");
-    return limit > 0 && limit < cpus ? limit : cpus;
+    if (limit == 0)
+        return cpus;
+    return MIN(limit, cpus);
 }
 
-static size_t share(rlim_t descriptors, size_t most)
+static size_t descriptor_share(rlim_t descriptors, size_t most)
 {
-    return descriptors < 1 ? 1 : descriptors < most ? descriptors : most;
+    if (descriptors == 0)
+        return 1;
+    return MIN(descriptors, most);
 }
 
-struct roster_limits claim_descriptors(void)
+struct connection_limits claim_descriptors(void)
 {
     struct rlimit limit = {0};
     (void)getrlimit(RLIMIT_NOFILE, &limit);
     if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
         limit.rlim_cur = limit.rlim_max;
-    return (struct roster_limits){.strangers = share(limit.rlim_cur / 8, MOST_STRANGERS),
-                                  .known = share(limit.rlim_cur / 2, MOST_KNOWN),
-                                  .per_caller = share(limit.rlim_cur / 4, MOST_PER_CALLER)};
+    return (struct connection_limits){
+        .unauthenticated = descriptor_share(limit.rlim_cur / 8, MOST_UNAUTHENTICATED),
+        .authenticated = descriptor_share(limit.rlim_cur / 2, MOST_AUTHENTICATED),
+        .per_caller = descriptor_share(limit.rlim_cur / 4, MOST_PER_CALLER)};
 }

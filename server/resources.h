@@ -1,7 +1,7 @@
 /* What the machine, or the container, allows this process. */
 #pragma once
 
-#include "server/http/roster.h"
+#include "server/http/connection_table.h"
 
 /* By affinity and the container's CPU limit, rounded up. At least 1. */
 unsigned usable_cpus(void);
@@ -11,4 +11,4 @@ unsigned cgroup_cpu_limit(const char *root);
 
 /* Raises the open-file limit as far as allowed, and shares it out. Three eighths are left for the clusters.
  */
-struct roster_limits claim_descriptors(void);
+struct connection_limits claim_descriptors(void);

@@ -5,6 +5,7 @@
 #include "server/log/cache_observer.h"
 #include "server/log/log.h"
 #include "server/options.h"
+#include "server/policy_setting.h"
 #include "server/resources.h"
 #include "server/tls/client_ca.h"
 #include "server/tls/deny_list.h"
@@ -16,7 +17,7 @@
 #define LONGEST_DRAIN (5 * SECOND)
 enum {
     DRAIN_CHECK_MS = 10,
-    LAST_RESORT_SECONDS = 9,
+    EXIT_DEADLINE_SECONDS = 9,
     METRICS_CONNECTIONS = 64,
 };
 
@@ -26,33 +27,37 @@ struct server {
     uv_loop_t loop;
     uv_signal_t signals[2];
     uv_timer_t timer;
-    int64_t drain_until; /* zero until the port has closed */
+    int64_t drain_until;
     struct fleet fleet;
     struct api api;
     struct listener metrics;
 };
 
+static bool follow_setting(struct server *server, enum serve_flag flag, struct setting *setting,
+                           const struct setting_type *type, struct problem *problem)
+{
+    const char *path = argument(server->arguments, flag);
+    if (!path)
+        return true;
+    if (!setting_follow(setting, type, path, NULL, &server->fleet.followers, problem))
+        return argument_blame(server->arguments, flag, problem);
+    return true;
+}
+
 static bool follow_settings(struct server *server, struct problem *problem)
 {
     struct api *api = &server->api;
-    const struct {
-        size_t flag;
-        struct setting *setting;
-        const struct setting_type *type;
-    } settings[] = {{FLAG_TLS_CERT, &api->tls.serving_pair, &serving_pair_type},
-                    {FLAG_CLIENT_CA, &api->tls.client_ca, &client_ca_type},
-                    {FLAG_DENY_CALLERS, &api->tls.deny_list, &deny_list_type},
-                    {FLAG_POLICY, &api->policy, &policy_type}};
-    for (size_t i = 0; i < COUNT_OF(settings); i++) {
-        const char *path = argument(server->arguments, settings[i].flag);
-        const char *key =
-            settings[i].flag == FLAG_TLS_CERT ? argument(server->arguments, FLAG_TLS_KEY) : NULL;
-        if (path && !setting_follow(settings[i].setting, settings[i].type, path, key,
-                                    &server->fleet.followers, problem))
-            return key ? problem_locate(problem, "--tls-cert-file, --tls-private-key-file")
-                       : argument_blame(server->arguments, settings[i].flag, problem);
+    if (server->options.has_tls) {
+        if (!setting_follow(&api->tls.serving_pair, &serving_pair_type,
+                            argument(server->arguments, FLAG_TLS_CERT),
+                            argument(server->arguments, FLAG_TLS_KEY), &server->fleet.followers, problem))
+            return problem_locate(problem, "--tls-cert-file, --tls-private-key-file");
     }
-    return true;
+    if (!follow_setting(server, FLAG_CLIENT_CA, &api->tls.client_ca, &client_ca_type, problem))
+        return false;
+    if (!follow_setting(server, FLAG_DENY_CALLERS, &api->tls.deny_list, &deny_list_type, problem))
+        return false;
+    return follow_setting(server, FLAG_POLICY, &api->policy, &policy_setting_type, problem);
 }
 
 static bool add_source(struct server *server, const struct argument *given, struct problem *problem)
@@ -62,12 +67,14 @@ static bool add_source(struct server *server, const struct argument *given, stru
     struct named_source source;
     switch (given->flag) {
     case FLAG_TOKENS:
-        return named_source_read(given, &source, problem) &&
-               source_add_tokens(fleet, source.name, source.path, problem);
+        if (!named_source_read(given, &source, problem))
+            return false;
+        return source_add_tokens(fleet, source.name, source.path, problem);
     case FLAG_KUBECONFIG:
     case FLAG_IN_CLUSTER:
-        return named_source_read(given, &source, problem) &&
-               source_add_kubeconfig(fleet, source.name, source.path, problem);
+        if (!named_source_read(given, &source, problem))
+            return false;
+        return source_add_kubeconfig(fleet, source.name, source.path, problem);
     case FLAG_KUBECONFIG_DIR:
         return source_add_kubeconfig_folder(fleet, given->value, problem);
     default:
@@ -81,60 +88,81 @@ static bool add_source(struct server *server, const struct argument *given, stru
     }
 }
 
-/* The flags are numbered by rank, so the higher sources have their names first. */
+/* Sources that win a contested name are added first, so that no other holds it even for a moment. */
 static bool add_sources(struct server *server, struct problem *problem)
 {
+    static const enum serve_flag by_precedence[] = {FLAG_TOKENS, FLAG_KUBECONFIG, FLAG_IN_CLUSTER,
+                                                    FLAG_KUBECONFIG_DIR, FLAG_DISCOVER};
     const struct arguments *arguments = server->arguments;
-    for (size_t flag = FLAG_TOKENS; flag <= FLAG_DISCOVER; flag++)
-        for (size_t i = 0; i < arguments->given_count; i++)
-            if (arguments->given[i].flag == flag && !add_source(server, &arguments->given[i], problem))
-                return argument_blame(arguments, flag, problem);
+    for (size_t i = 0; i < COUNT_OF(by_precedence); i++) {
+        for (size_t j = 0; j < arguments->given_count; j++) {
+            const struct argument *given = &arguments->given[j];
+            if (given->flag != by_precedence[i])
+                continue;
+            if (!add_source(server, given, problem))
+                return argument_blame(arguments, given->flag, problem);
+        }
+    }
     return true;
 }
 
-static void announce_port(const struct listener *listener, const char *which)
+static void log_listening(const struct port *port, const char *which)
 {
-    struct address_text address = address_format(&listener->options.address.any);
+    struct address_text address = address_format(&port->options.address.any);
     const struct log_field fields[] = {{"address", address.text}, {"listener", which}};
-    log_event(LOG_INFO, "listening", listener->options.tls ? "mutual TLS" : "plain HTTP", fields,
-              COUNT_OF(fields));
+    const char *protocol = "plain HTTP";
+    if (port->options.tls)
+        protocol = "mutual TLS";
+    log_event(LOG_INFO, "listening", protocol, fields, COUNT_OF(fields));
 }
 
-static bool open_ports(struct server *server, struct roster_limits limits, struct problem *problem)
+static bool open_ports(struct server *server, struct connection_limits limits, struct problem *problem)
 {
     const struct serve_options *options = &server->options;
     struct api *api = &server->api;
-    struct listener_options main_port = {options->listen, options->has_tls ? &api->tls : NULL,
-                                         api_service(api), limits, options->threads};
-    struct listener_options metrics_port = {options->metrics_listen,
-                                            NULL,
-                                            api_metrics_service(api),
-                                            {METRICS_CONNECTIONS, METRICS_CONNECTIONS, METRICS_CONNECTIONS},
-                                            1};
+    struct port_options main_port = {.address = options->listen,
+                                     .service = api_service(api),
+                                     .limits = limits,
+                                     .threads = options->threads};
+    if (options->has_tls)
+        main_port.tls = &api->tls;
     if (!listener_start(&api->listener, &main_port, problem))
         return argument_blame(server->arguments, FLAG_LISTEN, problem);
-    if (options->has_metrics_listen && !listener_start(&server->metrics, &metrics_port, problem))
-        return argument_blame(server->arguments, FLAG_METRICS_LISTEN, problem);
-    announce_port(&api->listener, "main");
+
+    if (options->has_metrics_listen) {
+        struct port_options metrics_port = {
+            .address = options->metrics_listen,
+            .service = api_metrics_service(api),
+            .limits = {METRICS_CONNECTIONS, METRICS_CONNECTIONS, METRICS_CONNECTIONS},
+            .threads = 1};
+        if (!listener_start(&server->metrics, &metrics_port, problem))
+            return argument_blame(server->arguments, FLAG_METRICS_LISTEN, problem);
+    }
+
+    log_listening(&api->listener.port, "main");
     if (options->has_metrics_listen)
-        announce_port(&server->metrics, "metrics");
+        log_listening(&server->metrics.port, "metrics");
     return true;
 }
 
-/* The cache runs on meanwhile, so the last answers are as right as the others. */
-static void drain(uv_timer_t *timer)
+/* The cache keeps running meanwhile, so the last answers are as right as the others. */
+static void drain_check(uv_timer_t *timer)
 {
     struct server *server = timer->data;
-    if (server->drain_until == 0) {
-        listener_quiesce(&server->api.listener);
-        server->drain_until = clock_monotonic() + LONGEST_DRAIN;
-    } else if (roster_totals(&server->api.listener.roster).busy == 0 ||
-               clock_monotonic() >= server->drain_until) {
+    struct connection_totals totals = connection_table_totals(&server->api.listener.port.connections);
+    if (totals.busy == 0 || clock_monotonic() >= server->drain_until)
         uv_stop(&server->loop);
-    }
 }
 
-static void on_last_resort(int number)
+static void drain_begin(uv_timer_t *timer)
+{
+    struct server *server = timer->data;
+    listener_stop_accepting(&server->api.listener);
+    server->drain_until = clock_monotonic() + LONGEST_DRAIN;
+    (void)uv_timer_start(timer, drain_check, DRAIN_CHECK_MS, DRAIN_CHECK_MS);
+}
+
+static void on_exit_deadline(int number)
 {
     (void)number;
     _exit(OUTCOME_OK);
@@ -144,14 +172,15 @@ static void on_stop_signal(uv_signal_t *handle, int number)
 {
     (void)number;
     struct server *server = handle->data;
-    if (atomic_exchange(&server->api.listener.leaving, true))
+    if (atomic_exchange(&server->api.listener.port.stopping, true))
         return;
     log_event(LOG_INFO, "stopping", "finishing the requests in flight", NULL, 0);
-    (void)uv_timer_start(&server->timer, drain, (uint64_t)(server->options.shutdown_delay / MILLISECOND),
-                         DRAIN_CHECK_MS);
-    /* A thread that is reading a huge manifest, or a hung disk, can't be called back. */
-    (void)signal(SIGALRM, on_last_resort);
-    alarm((unsigned)(server->options.shutdown_delay / SECOND) + LAST_RESORT_SECONDS);
+    (void)uv_timer_start(&server->timer, drain_begin,
+                         (uint64_t)(server->options.shutdown_delay / MILLISECOND), 0);
+    /* A thread that is reading a huge manifest, or a hung disk, can't be interrupted, so the exit has a
+     * deadline. */
+    (void)signal(SIGALRM, on_exit_deadline);
+    alarm((unsigned)(server->options.shutdown_delay / SECOND) + EXIT_DEADLINE_SECONDS);
 }
 
 static bool handle_signals(struct server *server, struct problem *problem)
@@ -168,12 +197,13 @@ static bool handle_signals(struct server *server, struct problem *problem)
     return true;
 }
 
-static void take_apart(struct server *server)
+static void server_destroy(struct server *server)
 {
     struct api *api = &server->api;
     listener_stop(&server->metrics);
     listener_stop(&api->listener);
-    api->listener.leaving = true;
+    /* A signal that comes now must not start the timer again. */
+    api->listener.port.stopping = true;
     fleet_stop(&server->fleet);
     uv_close((uv_handle_t *)&server->timer, NULL);
     (void)uv_run(&server->loop, UV_RUN_DEFAULT);
@@ -192,31 +222,44 @@ static void take_apart(struct server *server)
     setting_destroy(&api->policy);
 }
 
-static enum outcome run(const struct arguments *arguments, struct problem *problem)
+static bool server_start(struct server *server, struct connection_limits limits, struct problem *problem)
+{
+    if (!fleet_start(&server->fleet, &server->loop, server->options.max_staleness,
+                     cache_observer(&server->api.tallies)))
+        return problem_no_memory(problem);
+    if (!handle_signals(server, problem))
+        return false;
+    if (!log_start(problem))
+        return false;
+    if (!follow_settings(server, problem))
+        return false;
+    if (!add_sources(server, problem))
+        return false;
+    return open_ports(server, limits, problem);
+}
+
+static enum outcome serve_run(const struct arguments *arguments, struct problem *problem)
 {
     struct server server = {.arguments = arguments,
                             .api = {.fleet = &server.fleet, .observe = argument(arguments, FLAG_OBSERVE)}};
     if (!serve_options_read(arguments, &server.options, problem))
         return OUTCOME_USAGE;
-    struct roster_limits limits = claim_descriptors();
+    struct connection_limits limits = claim_descriptors();
     if (uv_loop_init(&server.loop) != 0) {
         problem_set(problem, "can't start the event loop");
         return OUTCOME_FAILED;
     }
     (void)uv_timer_init(&server.loop, &server.timer);
     server.timer.data = &server;
-    bool started = (fleet_start(&server.fleet, &server.loop, server.options.max_staleness,
-                                cache_observer(&server.api.tallies)) ||
-                    problem_no_memory(problem)) &&
-                   handle_signals(&server, problem) && log_start(problem) &&
-                   follow_settings(&server, problem) && add_sources(&server, problem) &&
-                   open_ports(&server, limits, problem);
-    if (started) {
+
+    enum outcome outcome = OUTCOME_FAILED;
+    if (server_start(&server, limits, problem)) {
         (void)uv_run(&server.loop, UV_RUN_DEFAULT);
+        outcome = OUTCOME_OK;
     }
-    take_apart(&server);
-    return started ? OUTCOME_OK : OUTCOME_FAILED;
+    server_destroy(&server);
+    return outcome;
 }
 
-const struct command serve_command = {"serve", "", "Answer TokenReviews", serve_flags, SERVE_FLAG_COUNT, 0,
-                                      0,       run};
+const struct command serve_command = {
+    "serve", "", "Answer TokenReviews", serve_flags, SERVE_FLAG_COUNT, 0, 0, serve_run};

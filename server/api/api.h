@@ -1,4 +1,4 @@
-/* What the routes share, and the routes themselves. Any thread may run one. */
+/* What the routes share, and the routes themselves. Several threads run them at once. */
 #pragma once
 
 #include "cache/fleet.h"
@@ -14,16 +14,21 @@ struct api {
     bool observe;
 };
 
-extern const struct setting_type policy_type;
-
-/* Every route; and the probes and metrics alone, for --metrics-listen. */
+/* The first serves every route. The second, for --metrics-listen, serves only the probes and metrics. */
 struct service api_service(struct api *api);
 struct service api_metrics_service(struct api *api);
 
-void route_review(struct api *api, struct exchange *exchange);
-void route_clusters(struct api *api, struct exchange *exchange);
-void route_tokens(struct api *api, struct exchange *exchange);
-void route_token(struct api *api, struct exchange *exchange);
-void route_metrics(struct api *api, struct exchange *exchange);
+/* What a request's path names. The router has checked it, and that the caller may ask about it. */
+struct path_names {
+    char cluster[CLUSTER_NAME_LONGEST + 1]; /* the default cluster where the path names none */
+    token_id id;                            /* zero where the path names none */
+};
 
-void refuse_unknown_cluster(struct exchange *exchange);
+/* Each of these always makes a reply. */
+void route_review(struct api *api, struct exchange *exchange, const struct path_names *names);
+void route_clusters(struct api *api, struct exchange *exchange, const struct path_names *names);
+void route_tokens(struct api *api, struct exchange *exchange, const struct path_names *names);
+void route_token(struct api *api, struct exchange *exchange, const struct path_names *names);
+void route_metrics(struct api *api, struct exchange *exchange, const struct path_names *names);
+
+void refuse_unknown_cluster(struct exchange *exchange, const char *cluster);

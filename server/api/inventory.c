@@ -5,6 +5,7 @@
 #include "server/log/log.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #define PAGE_BYTES (1 * MIB)
 enum {
@@ -17,25 +18,49 @@ struct paging {
     char text[3 * CLUSTER_NAME_LONGEST + 1];
 };
 
-static bool read_paging(struct exchange *exchange, struct paging *paging)
+static bool paging_read(struct exchange *exchange, struct paging *paging)
 {
     struct span text;
     uint64_t limit = PAGE_SIZE;
-    if (!exchange_query(exchange, "limit", paging->text, sizeof paging->text, &text) ||
-        (text.size > 0 && (!span_to_number(text, UINT32_MAX, &limit) || limit == 0)) ||
-        !exchange_query(exchange, "continue", paging->text, sizeof paging->text, &paging->after)) {
-        exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST,
-                        "limit is a number from 1, and continue comes from the page before");
-        return false;
+    if (!exchange_query(exchange, "limit", paging->text, sizeof paging->text, &text))
+        goto malformed;
+    if (text.size > 0) {
+        if (!span_to_number(text, UINT32_MAX, &limit))
+            goto malformed;
     }
-    paging->limit = limit < PAGE_SIZE ? limit : PAGE_SIZE;
+    if (limit == 0)
+        goto malformed;
+    if (!exchange_query(exchange, "continue", paging->text, sizeof paging->text, &paging->after))
+        goto malformed;
+    paging->limit = MIN(limit, PAGE_SIZE);
     return true;
+
+malformed:
+    exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST,
+                    "limit is a number from 1, and continue comes from the page before");
+    return false;
 }
 
-/* Takes the reply. Where it is not whole, memory ran out. */
-static void send_json(struct exchange *exchange, json_t *reply, bool whole)
+/* False when memory has run out, as it is for every function here that adds to a reply. */
+static bool set_text(json_t *object, const char *key, const char *text)
 {
-    if (whole && json_object_set_new(reply, "replica", json_string(log_replica())) == 0) {
+    return json_object_set_new(object, key, json_string(text)) == 0;
+}
+
+/* For json_pack's "s*", which leaves a NULL out. */
+static const char *cause_or_null(const struct freshness_report *report)
+{
+    if (report->cause[0] == '\0')
+        return NULL;
+    return report->cause;
+}
+
+/* Frees the reply. Where it is not complete, memory ran out while it was being built. */
+static void reply_json(struct exchange *exchange, json_t *reply, bool complete)
+{
+    if (complete)
+        complete = set_text(reply, "replica", log_replica());
+    if (complete) {
         struct buffer *out = exchange_reply(exchange, MHD_HTTP_OK, CONTENT_JSON);
         json_append(out, reply, JSON_COMPACT);
         buffer_append_text(out, "\n");
@@ -51,156 +76,188 @@ static json_t *cluster_json(struct cluster *cluster)
     struct token_counts counts = cluster_count(cluster);
     json_t *object =
         json_pack("{ss ss ss* ss sI sI}", "name", cluster->name, "state", cache_state_name(freshness.state),
-                  "cause", freshness.cause[0] ? freshness.cause : NULL, "source", cluster->source, "tokens",
+                  "cause", cause_or_null(&freshness), "source", cluster->source, "tokens",
                   (json_int_t)counts.all, "neverExpiring", (json_int_t)counts.never_expiring);
-    if (!freshness.listed ||
-        json_object_set_new(object, "contactAgeSeconds", json_integer(freshness.contact_age / SECOND)) == 0)
+    if (!freshness.listed)
         return object;
-    json_decref(object);
-    return NULL;
+    if (json_object_set_new(object, "contactAgeSeconds", json_integer(freshness.contact_age / SECOND)) != 0) {
+        json_decref(object);
+        return NULL;
+    }
+    return object;
 }
 
-void route_clusters(struct api *api, struct exchange *exchange)
+static bool add_cluster_page(json_t *reply, const struct cluster_list *list, const struct paging *paging)
 {
+    json_t *items = json_object_get(reply, "items");
+    for (size_t i = 0; i < list->count; i++) {
+        if (strcmp(list->items[i]->name, paging->text) <= 0)
+            continue;
+        if (json_array_size(items) == paging->limit)
+            return set_text(reply, "continue", list->items[i - 1]->name);
+        if (json_array_append_new(items, cluster_json(list->items[i])) != 0)
+            return false;
+    }
+    return true;
+}
+
+void route_clusters(struct api *api, struct exchange *exchange, const struct path_names *names)
+{
+    (void)names;
     struct paging paging;
-    if (!read_paging(exchange, &paging))
+    if (!paging_read(exchange, &paging))
         return;
     struct freshness_report discovery = fleet_discovery_report(api->fleet);
-    json_t *reply = json_pack("{s[] ss*}", "items", "discoveryFault",
-                              discovery.state != CACHE_LIVE ? discovery.cause : NULL);
-    json_t *items = json_object_get(reply, "items");
+    const char *fault = NULL;
+    if (discovery.state != CACHE_LIVE)
+        fault = discovery.cause;
+    json_t *reply = json_pack("{s[] ss*}", "items", "discoveryFault", fault);
     struct cluster_list list;
-    bool whole = registry_list(&api->fleet->registry, &list);
-    size_t next = 0;
-    while (next < list.count && strcmp(list.items[next]->name, paging.text) <= 0)
-        next++;
-    for (; whole && next < list.count && json_array_size(items) < paging.limit; next++)
-        whole = json_array_append_new(items, cluster_json(list.items[next])) == 0;
-    if (whole && next < list.count)
-        whole = json_object_set_new(reply, "continue", json_string(list.items[next - 1]->name)) == 0;
+    bool complete = registry_list(&api->fleet->registry, &list);
+    if (complete)
+        complete = add_cluster_page(reply, &list, &paging);
     cluster_list_free(&list);
-    send_json(exchange, reply, whole);
+    reply_json(exchange, reply, complete);
 }
 
-/* What both token routes work from. */
-struct survey {
+/* A run of one cluster's tokens, held with all that is needed to report on them. */
+struct snapshot {
     struct cluster *cluster;
     struct cluster_lister lister;
     struct version *policy;
     struct authenticator authenticator;
     struct cluster_list others; /* empty but for an operator: no tenant may learn of another */
     struct record *secrets[PAGE_SIZE + 1];
-    const struct cluster *twins[PAGE_SIZE + 1];
+    const struct cluster *shared_with[PAGE_SIZE + 1];
     size_t count;
 };
 
-static void survey_end(struct survey *survey)
+static void snapshot_release(struct snapshot *snapshot)
 {
-    for (size_t i = 0; i < survey->count; i++)
-        record_release(survey->secrets[i]);
-    cluster_list_free(&survey->others);
-    cluster_lister_close(&survey->lister);
-    version_release(survey->policy);
-    cluster_release(survey->cluster);
+    for (size_t i = 0; i < snapshot->count; i++)
+        record_release(snapshot->secrets[i]);
+    cluster_list_free(&snapshot->others);
+    cluster_lister_close(&snapshot->lister);
+    version_release(snapshot->policy);
+    cluster_release(snapshot->cluster);
 }
 
-static bool survey_start(struct survey *survey, struct api *api, struct exchange *exchange, token_id first,
-                         size_t most)
+/* Holds up to most tokens, from the ID first on. False where the exchange has been refused instead. */
+static bool snapshot_take(struct snapshot *snapshot, struct api *api, struct exchange *exchange,
+                          const char *name, token_id first, size_t most)
 {
-    *survey = (struct survey){.cluster = registry_find(&api->fleet->registry, exchange->cluster)};
-    if (!survey->cluster) {
+    *snapshot = (struct snapshot){.cluster = registry_find(&api->fleet->registry, name)};
+    if (!snapshot->cluster) {
         struct freshness_report discovery = fleet_discovery_report(api->fleet);
         if (discovery.state == CACHE_LIVE)
-            refuse_unknown_cluster(exchange);
+            refuse_unknown_cluster(exchange, name);
         else
             exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
                             "the cluster is unknown, and discovery is %s: %s",
                             cache_state_name(discovery.state), discovery.cause);
         return false;
     }
-    if (exchange->caller->identity.role == ROLE_OPERATOR &&
-        !registry_list(&api->fleet->registry, &survey->others)) {
-        exchange_refuse_no_memory(exchange);
-        survey_end(survey);
-        return false;
+    if (exchange->caller->identity.role == ROLE_OPERATOR) {
+        if (!registry_list(&api->fleet->registry, &snapshot->others)) {
+            exchange_refuse_no_memory(exchange);
+            snapshot_release(snapshot);
+            return false;
+        }
     }
-    survey->policy = setting_hold(&api->policy);
-    survey->authenticator = (struct authenticator){cluster_lister_open(&survey->lister, survey->cluster),
-                                                   version_value(survey->policy), survey->cluster->name};
-    survey->count = cluster_page(survey->cluster, first, survey->secrets, most);
-    for (size_t i = 0; i < survey->others.count; i++)
-        if (survey->others.items[i] != survey->cluster)
-            cluster_mark_twins(survey->others.items[i], survey->secrets, survey->count, survey->twins);
+    snapshot->policy = setting_hold(&api->policy);
+    snapshot->authenticator =
+        (struct authenticator){cluster_lister_open(&snapshot->lister, snapshot->cluster),
+                               version_value(snapshot->policy), snapshot->cluster->name};
+    snapshot->count = cluster_page(snapshot->cluster, first, snapshot->secrets, most);
+    for (size_t i = 0; i < snapshot->others.count; i++)
+        if (snapshot->others.items[i] != snapshot->cluster)
+            cluster_mark_twins(snapshot->others.items[i], snapshot->secrets, snapshot->count,
+                               snapshot->shared_with);
     return true;
 }
 
-/* index is past the survey's secrets for an ID that has none. */
-static json_t *report_on(const struct survey *survey, token_id id, size_t index)
+/* index is past the snapshot's secrets for an ID that has none. */
+static json_t *snapshot_report(const struct snapshot *snapshot, token_id id, size_t index)
 {
-    bool stored = index < survey->count;
-    return token_report_json(&(struct token_report){
-        .authenticator = &survey->authenticator,
-        .cluster = survey->cluster,
-        .id = id,
-        .secret = stored ? survey->secrets[index] : NULL,
-        .shared_with = stored && survey->twins[index] ? survey->twins[index]->name : NULL,
-        .now = clock_wall()});
+    struct token_report report = {.authenticator = &snapshot->authenticator,
+                                  .cluster = snapshot->cluster,
+                                  .id = id,
+                                  .now = clock_wall()};
+    if (index < snapshot->count) {
+        report.secret = snapshot->secrets[index];
+        if (snapshot->shared_with[index])
+            report.shared_with = snapshot->shared_with[index]->name;
+    }
+    return token_report_json(&report);
 }
 
-static void send_survey(const struct api *api, struct exchange *exchange, struct survey *survey,
-                        json_t *reply, bool whole)
+static bool add_cluster_state(json_t *reply, struct cluster *cluster, bool observe)
 {
-    struct cluster *cluster = survey->cluster;
     struct freshness_report freshness = freshness_report(&cluster->freshness, clock_monotonic());
-    json_t *context =
+    json_t *state =
         json_pack("{ss ss ss* sb ss}", "cluster", cluster->name, "state", cache_state_name(freshness.state),
-                  "cause", freshness.cause[0] ? freshness.cause : NULL, "observe", api->observe, "since",
+                  "cause", cause_or_null(&freshness), "observe", observe, "since",
                   instant_format(history_whole_since(&cluster->history, clock_wall())).text);
-    whole = json_object_update_new(reply, context) == 0 && whole;
-    survey_end(survey);
-    send_json(exchange, reply, whole);
+    return json_object_update_new(reply, state) == 0;
 }
 
 /* A token may have a megabyte of groups, so a page ends by size too. */
-static size_t page_length(const struct survey *survey, size_t limit)
+static size_t page_length(const struct snapshot *snapshot, size_t limit)
 {
     size_t length = 0;
-    for (size_t bytes = 0; length < survey->count && length < limit && bytes < PAGE_BYTES; length++)
-        bytes += record_size(survey->secrets[length]);
+    for (size_t bytes = 0; length < snapshot->count && length < limit && bytes < PAGE_BYTES; length++)
+        bytes += record_size(snapshot->secrets[length]);
     return length;
 }
 
-void route_tokens(struct api *api, struct exchange *exchange)
+static bool add_token_page(json_t *reply, const struct snapshot *snapshot, size_t limit)
+{
+    json_t *items = json_object_get(reply, "items");
+    size_t length = page_length(snapshot, limit);
+    token_id id = 0;
+    for (size_t i = 0; i < length; i++) {
+        id = snapshot->secrets[i]->facts.id;
+        if (json_array_append_new(items, snapshot_report(snapshot, id, i)) != 0)
+            return false;
+    }
+    if (snapshot->count > length)
+        return set_text(reply, "continue", token_id_format(id).text);
+    return true;
+}
+
+void route_tokens(struct api *api, struct exchange *exchange, const struct path_names *names)
 {
     struct paging paging;
-    struct survey survey;
-    if (!read_paging(exchange, &paging))
+    if (!paging_read(exchange, &paging))
         return;
     token_id after = token_id_parse(paging.after);
     if (after == 0 && paging.after.size > 0) {
         exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST, "continue must come from the page before");
         return;
     }
-    if (!survey_start(&survey, api, exchange, after + 1, paging.limit + 1))
+    /* One token more than the page holds shows whether another page follows. */
+    struct snapshot snapshot;
+    if (!snapshot_take(&snapshot, api, exchange, names->cluster, after + 1, paging.limit + 1))
         return;
     json_t *reply = json_pack("{s[]}", "items");
-    bool whole = true;
-    size_t length = page_length(&survey, paging.limit);
-    for (size_t i = 0; whole && i < length; i++)
-        whole = json_array_append_new(json_object_get(reply, "items"),
-                                      report_on(&survey, survey.secrets[i]->facts.id, i)) == 0;
-    if (whole && survey.count > length)
-        whole =
-            json_object_set_new(reply, "continue",
-                                json_string(token_id_format(survey.secrets[length - 1]->facts.id).text)) == 0;
-    send_survey(api, exchange, &survey, reply, whole);
+    bool complete = add_token_page(reply, &snapshot, paging.limit);
+    if (complete)
+        complete = add_cluster_state(reply, snapshot.cluster, api->observe);
+    snapshot_release(&snapshot);
+    reply_json(exchange, reply, complete);
 }
 
-void route_token(struct api *api, struct exchange *exchange)
+void route_token(struct api *api, struct exchange *exchange, const struct path_names *names)
 {
-    struct survey survey;
-    if (!survey_start(&survey, api, exchange, exchange->id, 1))
+    struct snapshot snapshot;
+    if (!snapshot_take(&snapshot, api, exchange, names->cluster, names->id, 1))
         return;
-    bool stored = survey.count == 1 && survey.secrets[0]->facts.id == exchange->id;
-    send_survey(api, exchange, &survey, report_on(&survey, exchange->id, stored ? 0 : 1), true);
+    /* The snapshot has the first token from this ID on, which may be a later one. */
+    size_t index = snapshot.count;
+    if (snapshot.count == 1 && snapshot.secrets[0]->facts.id == names->id)
+        index = 0;
+    json_t *reply = snapshot_report(&snapshot, names->id, index);
+    bool complete = add_cluster_state(reply, snapshot.cluster, api->observe);
+    snapshot_release(&snapshot);
+    reply_json(exchange, reply, complete);
 }

@@ -39,13 +39,17 @@ static void write_series(const struct page *page, const char *suffix, const char
     buffer_append_text(out, "bootgate_");
     buffer_append_text(out, page->family);
     buffer_append_text(out, suffix);
+    const char *separator = "{";
     for (const char *const *label = labels; *label; label += 2) {
-        buffer_append_text(out, label == labels ? "{" : ",");
+        buffer_append_text(out, separator);
+        separator = ",";
         buffer_append_text(out, label[0]);
         buffer_append_text(out, "=\"");
         buffer_append_text(out, label[1]);
-        buffer_append_text(out, label[2] ? "\"" : "\"}");
+        buffer_append_text(out, "\"");
     }
+    if (labels[0])
+        buffer_append_text(out, "}");
     char number[32];
     (void)snprintf(number, sizeof number, " %.15g\n", value);
     buffer_append_text(out, number);
@@ -62,6 +66,7 @@ static double seconds(int64_t micros)
 static void write_review_count(const struct page *page, const char *cluster, size_t reason, uint64_t count)
 {
     const struct reason_info *info = reason_info((enum reason)reason);
+    /* A series appears with its first review, except that every known cluster has one for grants. */
     if (count > 0 || (reason == REASON_OK && cluster[0] != '\0'))
         write_series(page, "",
                      LABELS("cluster", cluster, "answer", answer_name(info->answer), "reason", info->name),
@@ -100,14 +105,21 @@ enum measure {
     MEASURE_RELISTS,
 };
 
+static double age_if_listed(const struct sample *sample, int64_t age)
+{
+    if (!sample->listed)
+        return -1;
+    return seconds(age);
+}
+
 /* Negative where the cluster has no such value yet. */
 static double measure_of(const struct sample *sample, enum measure measure)
 {
     switch (measure) {
     case MEASURE_CONTACT_AGE:
-        return sample->listed ? seconds(sample->contact_age) : -1;
+        return age_if_listed(sample, sample->contact_age);
     case MEASURE_LIST_AGE:
-        return sample->listed ? seconds(sample->list_age) : -1;
+        return age_if_listed(sample, sample->list_age);
     case MEASURE_ADDED:
         return seconds(sample->cluster->added.micros);
     case MEASURE_TOKENS:
@@ -150,9 +162,12 @@ static void write_clusters(struct page *page)
 
 static void write_expiry(const struct page *page, const char *role, const char *cluster, int64_t expires)
 {
-    if (expires != 0)
-        write_series(page, "", cluster ? LABELS("role", role, "cluster", cluster) : LABELS("role", role),
-                     seconds(expires));
+    if (expires == 0)
+        return;
+    if (cluster)
+        write_series(page, "", LABELS("role", role, "cluster", cluster), seconds(expires));
+    else
+        write_series(page, "", LABELS("role", role), seconds(expires));
 }
 
 static void write_certificates(struct page *page, struct api *api)
@@ -203,7 +218,7 @@ static void write_http(struct page *page, struct api *api)
         (void)snprintf(code, sizeof code, "%u", status);
         write_series(page, "", LABELS("code", code), (double)count);
     }
-    struct roster_totals totals = roster_totals(&api->listener.roster);
+    struct connection_totals totals = connection_table_totals(&api->listener.port.connections);
     begin_family(page, "connections", "gauge", "Open connections on --listen.");
     write_series(page, "", no_labels, (double)totals.open);
     begin_family(page, "connections_dropped_total", "counter",
@@ -224,23 +239,30 @@ static struct sample sample_of(struct cluster *cluster)
                            history_totals(&cluster->history)};
 }
 
-void route_metrics(struct api *api, struct exchange *exchange)
+void route_metrics(struct api *api, struct exchange *exchange, const struct path_names *names)
 {
+    (void)names;
     struct cluster_list list;
     struct page page = {0};
-    if (registry_list(&api->fleet->registry, &list) &&
-        (page.samples = calloc(list.count + 1, sizeof *page.samples))) {
-        for (; page.count < list.count; page.count++)
-            page.samples[page.count] = sample_of(list.items[page.count]);
-        page.out = exchange_reply(exchange, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8");
-        write_process(&page, api);
-        write_http(&page, api);
-        write_reviews(&page, &api->tallies);
-        write_clusters(&page);
-        write_certificates(&page, api);
-    } else {
+    /* The extra element keeps an empty fleet from looking like a failed allocation. */
+    if (registry_list(&api->fleet->registry, &list))
+        page.samples = calloc(list.count + 1, sizeof *page.samples);
+    if (!page.samples) {
         exchange_refuse_no_memory(exchange);
+        goto out;
     }
+    page.count = list.count;
+    for (size_t i = 0; i < list.count; i++)
+        page.samples[i] = sample_of(list.items[i]);
+
+    page.out = exchange_reply(exchange, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8");
+    write_process(&page, api);
+    write_http(&page, api);
+    write_reviews(&page, &api->tallies);
+    write_clusters(&page);
+    write_certificates(&page, api);
+
+out:
     free(page.samples);
     cluster_list_free(&list);
 }

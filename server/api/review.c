@@ -1,56 +1,63 @@
-/* POST /clusters/NAME/authenticate: decode, decide, record, reply. */
+/* POST /clusters/NAME/authenticate: decode, decide, reply, record. */
 #include "auth/base/printable.h"
 #include "cache/clock.h"
-#include "cache/decode/policy_decoder.h"
 #include "server/api/api.h"
+#include "server/api/envelope.h"
 #include "server/api/token_review.h"
 #include "server/log/log.h"
 
-static void *parse_policy(const struct span *texts, struct problem *problem)
-{
-    return policy_parse(texts[0], problem);
-}
-
-static void free_policy(void *policy)
-{
-    policy_free(policy);
-}
-
-const struct setting_type policy_type = {"policy", parse_policy, free_policy};
-
-/* Either a cluster, or a name that discovery can't yet say is unknown. */
+/* The cluster that a review asks about. */
 struct target {
-    struct cluster *cluster;
-    struct freshness_report *discovery;
+    const char *name;
+    struct cluster *cluster;            /* NULL where discovery may yet find it */
+    struct freshness_report *discovery; /* filled in only where cluster is NULL */
 };
 
-static struct lookup fail_for_discovery(void *report, token_id id)
+void refuse_unknown_cluster(struct exchange *exchange, const char *cluster)
+{
+    exchange_refuse(exchange, MHD_HTTP_NOT_FOUND, "no cluster is named \"%s\"; `bootgate status` lists them",
+                    cluster);
+}
+
+/* The lister of a cluster that discovery may yet find. Every lookup fails, and none is NotFound. */
+static struct lookup undiscovered_lookup(void *context, token_id id)
 {
     (void)id;
-    return (struct lookup){.outcome = LOOKUP_ERROR,
-                           .failure = cache_state_failure(((struct freshness_report *)report)->state)};
+    const struct freshness_report *discovery = context;
+    return (struct lookup){.outcome = LOOKUP_ERROR, .failure = cache_state_failure(discovery->state)};
 }
 
-static void explain_failure(const struct exchange *exchange, struct target target, enum reason reason,
-                            struct problem *out)
+static void review_explain_failure(const struct target *target, enum reason reason, struct problem *out)
 {
+    struct freshness_report report;
+    const char *prefix = "";
+    if (target->cluster) {
+        report = freshness_report(&target->cluster->freshness, clock_monotonic());
+    } else {
+        report = *target->discovery;
+        prefix = "discovery: ";
+    }
     const struct reason_info *info = reason_info(reason);
-    struct freshness_report report =
-        target.cluster ? freshness_report(&target.cluster->freshness, clock_monotonic()) : *target.discovery;
-    bool has_cause = reason != REASON_INTERNAL && report.cause[0] != '\0';
-    problem_set(out, "bootgate can't judge this token for cluster %s (%s): %s%s", exchange->cluster,
-                info->name, target.cluster ? "" : "discovery: ", has_cause ? report.cause : info->meaning);
+    const char *cause = report.cause;
+    if (reason == REASON_INTERNAL || cause[0] == '\0')
+        cause = info->meaning;
+    problem_set(out, "bootgate can't judge this token for cluster %s (%s): %s%s", target->name, info->name,
+                prefix, cause);
 }
 
-static void reply(const struct api *api, struct exchange *exchange, const struct review *review,
-                  struct target target, const struct verdict *verdict)
+static void review_reply(const struct api *api, struct exchange *exchange, const struct review *review,
+                         const struct target *target, const struct verdict *verdict)
 {
     const struct reason_info *reason = reason_info(verdict->reason);
     struct buffer *out = exchange_reply(exchange, MHD_HTTP_OK, CONTENT_JSON);
     exchange->reply.header_name = "X-Bootgate-Reason";
     exchange->reply.header_value = reason->name;
+    if (api->observe) {
+        review_encode_skip(review, out);
+        return;
+    }
     struct problem cause;
-    switch (api->observe ? ANSWER_SKIP : reason->answer) {
+    switch (reason->answer) {
     case ANSWER_GRANT:
         review_encode_grant(review, verdict->granted, out);
         break;
@@ -58,74 +65,101 @@ static void reply(const struct api *api, struct exchange *exchange, const struct
         review_encode_skip(review, out);
         break;
     case ANSWER_FAILURE:
-        explain_failure(exchange, target, verdict->reason, &cause);
+        review_explain_failure(target, verdict->reason, &cause);
         review_encode_failure(review, &cause, out);
         break;
     }
 }
 
-static void record(struct api *api, const struct exchange *exchange, struct cluster *cluster,
-                   const struct verdict *verdict, struct instant now)
+static void review_record(struct api *api, const struct exchange *exchange, const struct target *target,
+                          const struct verdict *verdict, struct instant now)
 {
     const struct identity *caller = &exchange->caller->identity;
-    char unknown_name[sizeof exchange->cluster + sizeof "..."];
-    if (cluster) {
-        history_reviewed(&cluster->history, verdict->id, verdict->reason,
-                         caller->role == ROLE_CLUSTER ? caller->expires : (struct instant){0}, now);
+    const char *logged_name = target->name;
+    char concealed_name[CLUSTER_NAME_LONGEST + 1 + sizeof "..."];
+    if (target->cluster) {
+        struct instant caller_expires = {0};
+        if (caller->role == ROLE_CLUSTER)
+            caller_expires = caller->expires;
+        history_reviewed(&target->cluster->history, verdict->id, verdict->reason, caller_expires, now);
     } else {
         api->tallies.unknown_cluster_reviews[verdict->reason]++;
-        printable_write(unknown_name, sizeof unknown_name, span_of(exchange->cluster), CONCEAL_TOKENS);
+        /* A name that no cluster has could be a token, pasted into the wrong place. */
+        printable_write(concealed_name, sizeof concealed_name, span_of(target->name), CONCEAL_TOKENS);
+        logged_name = concealed_name;
     }
+    /* A token of another shape has no ID, and is counted but not logged. */
     if (verdict->id != 0)
-        log_decision(&(struct decision){now, cluster ? cluster->name : unknown_name, verdict->id,
-                                        verdict->reason, caller->uri, exchange->peer, api->observe});
+        log_decision(&(struct decision){.time = now,
+                                        .cluster = logged_name,
+                                        .id = verdict->id,
+                                        .reason = verdict->reason,
+                                        .caller = caller->uri,
+                                        .peer = exchange->peer,
+                                        .observed = api->observe});
     tallies_add_latency(&api->tallies, clock_monotonic() - exchange->started);
 }
 
-static void decide(struct api *api, struct exchange *exchange, const struct review *review,
-                   struct target target)
+static void review_decide(struct api *api, struct exchange *exchange, const struct review *review,
+                          const struct target *target)
 {
     struct version *policy = setting_hold(&api->policy);
+    struct authenticator authenticator = {.policy = version_value(policy), .cluster = target->name};
     struct cluster_lister lister = {0};
-    struct authenticator authenticator = {
-        .lister = target.cluster ? cluster_lister_open(&lister, target.cluster)
-                                 : (struct secret_lister){fail_for_discovery, target.discovery},
-        .policy = version_value(policy),
-        .cluster = exchange->cluster};
+    if (target->cluster)
+        authenticator.lister = cluster_lister_open(&lister, target->cluster);
+    else
+        authenticator.lister = (struct secret_lister){undiscovered_lookup, target->discovery};
+
     struct instant now = clock_wall();
     struct verdict verdict = authenticate(&authenticator, review->token, now);
     version_release(policy);
-    reply(api, exchange, review, target, &verdict);
-    record(api, exchange, target.cluster, &verdict, now);
+
+    /* A grant points into a record that the lister holds, so the lister is closed last. */
+    review_reply(api, exchange, review, target, &verdict);
+    review_record(api, exchange, target, &verdict, now);
     cluster_lister_close(&lister);
 }
 
-static void find_cluster_and_decide(struct api *api, struct exchange *exchange, const struct review *review)
+static void review_answer(struct api *api, struct exchange *exchange, const struct review *review,
+                          const char *name)
 {
     struct freshness_report discovery;
-    struct target target = {registry_find(&api->fleet->registry, exchange->cluster), &discovery};
+    struct target target = {name, registry_find(&api->fleet->registry, name), &discovery};
     if (!target.cluster) {
-        /* A second look, since discovery may have found the cluster just as it turned live. */
+        /* Only live discovery proves that a name is unknown. It may have added the cluster just before it
+         * turned live, so the registry is read again after its state. */
         discovery = fleet_discovery_report(api->fleet);
-        target.cluster = registry_find(&api->fleet->registry, exchange->cluster);
+        target.cluster = registry_find(&api->fleet->registry, name);
+        if (!target.cluster && discovery.state == CACHE_LIVE) {
+            refuse_unknown_cluster(exchange, name);
+            return;
+        }
     }
-    if (target.cluster || discovery.state != CACHE_LIVE)
-        decide(api, exchange, review, target);
-    else
-        refuse_unknown_cluster(exchange);
+    review_decide(api, exchange, review, &target);
     cluster_release(target.cluster);
 }
 
-void route_review(struct api *api, struct exchange *exchange)
+static void refuse_undecodable(struct exchange *exchange, const struct problem *problem)
 {
+    if (problem->no_memory) {
+        exchange_refuse_no_memory(exchange);
+        return;
+    }
+    unsigned status = MHD_HTTP_BAD_REQUEST;
+    if (problem->too_large)
+        status = MHD_HTTP_CONTENT_TOO_LARGE;
+    exchange_refuse(exchange, status, "the body is not a TokenReview: %s", problem->text);
+}
+
+void route_review(struct api *api, struct exchange *exchange, const struct path_names *names)
+{
+    struct envelope *envelope = exchange->connection_state;
     struct review review;
     struct problem problem;
-    if (review_decode_next(&review, buffer_span(&exchange->body), exchange->envelope, &problem))
-        find_cluster_and_decide(api, exchange, &review);
-    else if (problem.no_memory)
-        exchange_refuse_no_memory(exchange);
+    if (review_decode_next(&review, buffer_span(&exchange->body), envelope, &problem))
+        review_answer(api, exchange, &review, names->cluster);
     else
-        exchange_refuse(exchange, problem.too_large ? MHD_HTTP_CONTENT_TOO_LARGE : MHD_HTTP_BAD_REQUEST,
-                        "the body is not a TokenReview: %s", problem.text);
+        refuse_undecodable(exchange, &problem);
     review_free(&review);
 }

@@ -1,187 +1,245 @@
-/* The route table, and who may call what. Nothing is read from a caller until it has passed here. */
+/* The route table, and who may call what. No request's body is read until it has been admitted here. */
 #include "server/api/api.h"
+#include "server/api/envelope.h"
+#include "server/api/token_review.h"
 #include "server/log/log.h"
 
 #include <string.h>
 
 enum access {
-    ACCESS_OPERATOR, /* zero is the narrowest */
-    ACCESS_ITS_CLUSTER,
+    ACCESS_OPERATOR,    /* a route that names no access gets this, the narrowest */
+    ACCESS_ITS_CLUSTER, /* an operator, or the cluster that the path names */
     ACCESS_ANYONE,
 };
 
 struct route {
     const char *method;
     const char *pattern; /* a star is one segment: first the cluster, then the token ID */
-    void (*answer)(struct api *api, struct exchange *exchange);
+    void (*answer)(struct api *api, struct exchange *exchange, const struct path_names *names);
     enum access access;
+    bool wants_body;
     bool is_slow;
     bool on_metrics_port;
 };
 
-static void reply_probe(struct exchange *exchange, bool ok, const char *otherwise)
+/* The exchange's request_state. Its connection_state is a struct envelope. */
+struct routed_request {
+    const struct route *route;
+    struct path_names names;
+};
+
+static void reply_text(struct exchange *exchange, unsigned status, const char *text)
 {
-    struct buffer *body =
-        exchange_reply(exchange, ok ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE, CONTENT_TEXT);
-    buffer_append_text(body, ok ? "ok\n" : otherwise);
+    buffer_append_text(exchange_reply(exchange, status, CONTENT_TEXT), text);
 }
 
-static void route_livez(struct api *api, struct exchange *exchange)
+static void route_livez(struct api *api, struct exchange *exchange, const struct path_names *names)
 {
-    reply_probe(exchange, fleet_alive(api->fleet), "the event loop is stuck\n");
+    (void)names;
+    if (fleet_alive(api->fleet))
+        reply_text(exchange, MHD_HTTP_OK, "ok\n");
+    else
+        reply_text(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "the event loop is stuck\n");
 }
 
-static void route_readyz(struct api *api, struct exchange *exchange)
+static void route_readyz(struct api *api, struct exchange *exchange, const struct path_names *names)
 {
-    bool leaving = api->listener.leaving;
-    reply_probe(exchange, fleet_ready(api->fleet) && !leaving, leaving ? "stopping\n" : "starting\n");
+    (void)names;
+    if (api->listener.port.stopping)
+        reply_text(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "stopping\n");
+    else if (!fleet_ready(api->fleet))
+        reply_text(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "starting\n");
+    else
+        reply_text(exchange, MHD_HTTP_OK, "ok\n");
 }
 
 static const struct route routes[] = {
-    {"POST", "/clusters/*/authenticate", route_review, ACCESS_ITS_CLUSTER, false, false},
-    {"POST", "/authenticate", route_review, ACCESS_ITS_CLUSTER, false, false},
-    {"GET", "/livez", route_livez, ACCESS_ANYONE, false, true},
-    {"GET", "/readyz", route_readyz, ACCESS_ANYONE, false, true},
-    {"GET", "/metrics", route_metrics, ACCESS_OPERATOR, true, true},
-    {"GET", "/clusters", route_clusters, ACCESS_OPERATOR, true, false},
-    {"GET", "/clusters/*/tokens", route_tokens, ACCESS_ITS_CLUSTER, true, false},
-    {"GET", "/clusters/*/tokens/*", route_token, ACCESS_ITS_CLUSTER, true, false},
+    {"POST", "/clusters/*/authenticate", route_review, .access = ACCESS_ITS_CLUSTER, .wants_body = true},
+    {"POST", "/authenticate", route_review, .access = ACCESS_ITS_CLUSTER, .wants_body = true},
+    {"GET", "/livez", route_livez, .access = ACCESS_ANYONE, .on_metrics_port = true},
+    {"GET", "/readyz", route_readyz, .access = ACCESS_ANYONE, .on_metrics_port = true},
+    {"GET", "/metrics", route_metrics, .access = ACCESS_OPERATOR, .is_slow = true, .on_metrics_port = true},
+    {"GET", "/clusters", route_clusters, .access = ACCESS_OPERATOR, .is_slow = true},
+    {"GET", "/clusters/*/tokens", route_tokens, .access = ACCESS_ITS_CLUSTER, .is_slow = true},
+    {"GET", "/clusters/*/tokens/*", route_token, .access = ACCESS_ITS_CLUSTER, .is_slow = true},
 };
 
-/* A route with no star is for the default cluster. */
-static bool matches(const char *pattern, const char *path, struct span segments[2])
+/* What a pattern's stars matched, still percent-encoded. */
+struct segments {
+    struct span cluster;
+    struct span id; /* its data is NULL where the pattern has no second star */
+};
+
+static bool pattern_matches(const char *pattern, const char *path, struct segments *out)
 {
-    segments[0] = SPAN(DEFAULT_CLUSTER);
-    segments[1] = (struct span){0};
-    for (; *pattern; pattern++) {
+    *out = (struct segments){.cluster = SPAN(DEFAULT_CLUSTER)};
+    struct span *segment = &out->cluster;
+    for (; *pattern != '\0'; pattern++) {
         if (*pattern == '*') {
-            *segments = (struct span){path, strcspn(path, "/")};
-            path += segments++->size;
-        } else if (*pattern != *path++) {
+            *segment = (struct span){path, strcspn(path, "/")};
+            path += segment->size;
+            segment = &out->id;
+        } else if (*pattern == *path) {
+            path++;
+        } else {
             return false;
         }
     }
     return *path == '\0';
 }
 
-static void refuse_caller(struct exchange *exchange, unsigned status, const char *why)
+static const struct route *route_find(const char *path, bool on_metrics_port, struct segments *segments)
+{
+    for (size_t i = 0; i < COUNT_OF(routes); i++) {
+        if (on_metrics_port && !routes[i].on_metrics_port)
+            continue;
+        if (pattern_matches(routes[i].pattern, path, segments))
+            return &routes[i];
+    }
+    return NULL;
+}
+
+/* Where the segment is not a valid name, the cluster is left empty, which is nobody's name. */
+static void path_names_read(struct path_names *names, const struct segments *segments)
+{
+    names->id = token_id_parse(segments->id);
+    char decoded[3 * CLUSTER_NAME_LONGEST + 1];
+    struct span name;
+    if (!percent_decode(segments->cluster, decoded, sizeof decoded, &name))
+        return;
+    if (cluster_name_valid(name))
+        memcpy(names->cluster, name.data, name.size + 1);
+}
+
+static bool route_allows_caller(const struct route *route, const struct identity *caller, const char *cluster)
+{
+    if (route->access == ACCESS_ANYONE)
+        return true;
+    if (caller->role == ROLE_OPERATOR)
+        return true;
+    if (route->access == ACCESS_ITS_CLUSTER && caller->role == ROLE_CLUSTER)
+        return strcmp(identity_cluster(caller), cluster) == 0;
+    return false;
+}
+
+static bool route_allows_method(const struct route *route, const char *method)
+{
+    if (strcmp(method, "HEAD") == 0)
+        method = "GET";
+    return strcmp(method, route->method) == 0;
+}
+
+static void log_refused_caller(const struct exchange *exchange, const char *caller, const char *why)
 {
     static struct log_throttle throttle;
-    const struct identity *identity = &exchange->caller->identity;
-    if (status == MHD_HTTP_FORBIDDEN)
-        exchange_refuse(exchange, status, "the certificate is for %s, and %s", identity->uri, why);
-    else
-        exchange_refuse(exchange, status, "%s", why);
-    const struct log_field fields[] = {{"peer", exchange->peer},
-                                       {"caller", identity->role ? identity->uri : NULL}};
+    const struct log_field fields[] = {{"peer", exchange->peer}, {"caller", caller}};
     if (log_throttle_allows(&throttle))
         log_event(LOG_ERROR, "caller-refused", why, fields, COUNT_OF(fields));
 }
 
-void refuse_unknown_cluster(struct exchange *exchange)
+static void refuse_unauthenticated(struct exchange *exchange)
 {
-    exchange_refuse(exchange, MHD_HTTP_NOT_FOUND, "no cluster is named \"%s\"; `bootgate status` lists them",
-                    exchange->cluster);
+    exchange_refuse(exchange, MHD_HTTP_UNAUTHORIZED, "%s", exchange->caller->refusal);
+    log_refused_caller(exchange, NULL, exchange->caller->refusal);
 }
 
-/* Leaves exchange->cluster empty, which is nobody's name, where the segment is not a name. */
-static void take_cluster(struct exchange *exchange, struct span segment)
+static void refuse_forbidden(struct exchange *exchange, const struct route *route)
 {
-    char decoded[3 * CLUSTER_NAME_LONGEST + 1];
-    struct span name;
-    if (percent_decode(segment, decoded, sizeof decoded, &name) && cluster_name_valid(name))
-        memcpy(exchange->cluster, name.data, name.size + 1);
+    const char *caller = exchange->caller->identity.uri;
+    const char *why = "this path is another cluster's";
+    if (route->access == ACCESS_OPERATOR)
+        why = "this path is for operators";
+    exchange_refuse(exchange, MHD_HTTP_FORBIDDEN, "the certificate is for %s, and %s", caller, why);
+    log_refused_caller(exchange, caller, why);
 }
 
-static bool may_call(const struct exchange *exchange)
+static void refuse_unknown_path(struct exchange *exchange, bool on_metrics_port)
 {
-    const struct identity *identity = &exchange->caller->identity;
-    switch (exchange->route->access) {
-    case ACCESS_ANYONE:
-        return true;
-    case ACCESS_ITS_CLUSTER:
-        if (identity->role == ROLE_CLUSTER)
-            return strcmp(identity_cluster(identity), exchange->cluster) == 0;
-        break;
-    case ACCESS_OPERATOR:
-        break;
+    if (on_metrics_port)
+        exchange_refuse(exchange, MHD_HTTP_NOT_FOUND, "this port has only /metrics, /livez and /readyz");
+    else
+        exchange_refuse(exchange, MHD_HTTP_NOT_FOUND,
+                        "no such path; reviews go to /authenticate or /clusters/NAME/authenticate");
+}
+
+/* The caller is checked first, so that one who may not ask learns nothing of paths or clusters. */
+static void api_admit(struct api *api, struct exchange *exchange, bool on_metrics_port)
+{
+    struct routed_request *request = exchange->request_state;
+    const struct identity *caller = &exchange->caller->identity;
+    if (caller->role == ROLE_OPERATOR && caller->expires.micros != 0)
+        api->tallies.operator_expires = caller->expires.micros;
+
+    struct segments segments;
+    const struct route *route = route_find(exchange->path, on_metrics_port, &segments);
+    bool open_to_anyone = route && route->access == ACCESS_ANYONE;
+    if (caller->role == ROLE_NONE && !open_to_anyone) {
+        refuse_unauthenticated(exchange);
+        return;
     }
-    return identity->role == ROLE_OPERATOR;
-}
-
-static bool method_fits(const struct route *route, const char *method)
-{
-    return strcmp(method, route->method) == 0 ||
-           (strcmp(method, "HEAD") == 0 && strcmp(route->method, "GET") == 0);
-}
-
-static void admit_to_route(struct exchange *exchange, const struct span segments[2])
-{
-    const struct route *route = exchange->route;
-    take_cluster(exchange, segments[0]);
-    exchange->id = token_id_parse(segments[1]);
-    if (!may_call(exchange)) {
-        refuse_caller(exchange, MHD_HTTP_FORBIDDEN,
-                      route->access == ACCESS_OPERATOR ? "this path is for operators"
-                                                       : "this path is another cluster's");
-    } else if (!method_fits(route, exchange->method)) {
+    if (!route) {
+        refuse_unknown_path(exchange, on_metrics_port);
+        return;
+    }
+    path_names_read(&request->names, &segments);
+    if (!route_allows_caller(route, caller, request->names.cluster)) {
+        refuse_forbidden(exchange, route);
+        return;
+    }
+    if (!route_allows_method(route, exchange->method)) {
         exchange_refuse(exchange, MHD_HTTP_METHOD_NOT_ALLOWED, "use %s on this path", route->method);
         exchange->reply.header_name = MHD_HTTP_HEADER_ALLOW;
         exchange->reply.header_value = route->method;
-    } else if (exchange->cluster[0] == '\0') {
+        return;
+    }
+    if (request->names.cluster[0] == '\0') {
         exchange_refuse(exchange, MHD_HTTP_NOT_FOUND, "no cluster has that name: " CLUSTER_NAME_RULE);
-    } else if (segments[1].data && exchange->id == 0) {
+        return;
+    }
+    if (segments.id.data && request->names.id == 0) {
         exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST,
                         "give the token's ID alone: the six characters before its dot");
-    } else {
-        exchange->wants_body = route->answer == route_review;
-        exchange->is_slow = route->is_slow;
+        return;
     }
+    request->route = route;
+    exchange->wants_body = route->wants_body;
+    exchange->is_slow = route->is_slow;
 }
 
-static void admit(struct api *api, struct exchange *exchange, bool on_metrics_port)
+static void api_admit_on_main_port(void *api, struct exchange *exchange)
 {
-    const struct identity *identity = &exchange->caller->identity;
-    struct span segments[2] = {0};
-    for (size_t i = 0; i < COUNT_OF(routes) && !exchange->route; i++)
-        if ((routes[i].on_metrics_port || !on_metrics_port) &&
-            matches(routes[i].pattern, exchange->path, segments))
-            exchange->route = &routes[i];
-    if (identity->role == ROLE_OPERATOR && identity->expires.micros != 0)
-        api->tallies.operator_expires = identity->expires.micros;
-
-    if (identity->role == ROLE_NONE && !(exchange->route && exchange->route->access == ACCESS_ANYONE))
-        refuse_caller(exchange, MHD_HTTP_UNAUTHORIZED, exchange->caller->refusal);
-    else if (!exchange->route)
-        exchange_refuse(exchange, MHD_HTTP_NOT_FOUND,
-                        on_metrics_port
-                            ? "this port has only /metrics, /livez and /readyz"
-                            : "no such path; reviews go to /authenticate or /clusters/NAME/authenticate");
-    else
-        admit_to_route(exchange, segments);
+    api_admit(api, exchange, false);
 }
 
-static void admit_main(void *api, struct exchange *exchange)
+static void api_admit_on_metrics_port(void *api, struct exchange *exchange)
 {
-    admit(api, exchange, false);
+    api_admit(api, exchange, true);
 }
 
-static void admit_metrics(void *api, struct exchange *exchange)
+static void api_answer(void *api, struct exchange *exchange)
 {
-    admit(api, exchange, true);
-}
-
-static void answer(void *api, struct exchange *exchange)
-{
-    exchange->route->answer(api, exchange);
+    const struct routed_request *request = exchange->request_state;
+    request->route->answer(api, exchange, &request->names);
 }
 
 struct service api_service(struct api *api)
 {
-    return (struct service){admit_main, answer, api};
+    return (struct service){
+        .admit = api_admit_on_main_port,
+        .answer = api_answer,
+        .context = api,
+        .request_state_size = sizeof(struct routed_request),
+        .connection_state_size = sizeof(struct envelope),
+        .limits = {.body = REVIEW_BODY_LIMIT,
+                   .quick_memory = {"reviews", 16 * MIB},
+                   .slow_memory = {"listings", 64 * MIB},
+                   .slow_requests = {"listings and scrapes", .in_all = 64, .per_caller = 8}},
+    };
 }
 
 struct service api_metrics_service(struct api *api)
 {
-    return (struct service){admit_metrics, answer, api};
+    struct service service = api_service(api);
+    service.admit = api_admit_on_metrics_port;
+    return service;
 }

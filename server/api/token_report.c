@@ -3,9 +3,14 @@
 #include "auth/groups.h"
 #include "cache/decode/finding.h"
 
+/* Each function that adds to the report returns false when memory has run out. */
+
+/* Adds nothing where the time is not known. */
 static bool set_time(json_t *object, const char *key, bool known, struct instant time)
 {
-    return !known || json_object_set_new(object, key, json_string(instant_format(time).text)) == 0;
+    if (!known)
+        return true;
+    return json_object_set_new(object, key, json_string(instant_format(time).text)) == 0;
 }
 
 static bool add_finding(json_t *findings, const struct finding *finding)
@@ -43,26 +48,36 @@ static bool add_secret(json_t *object, const struct token_report *report)
 {
     const struct secret *facts = &report->secret->facts;
     struct span description = record_description(report->secret);
-    return add_findings(json_object_get(object, "findings"), report) &&
-           (!facts->groups_valid || set_groups(object, report->secret)) &&
-           (description.size == 0 ||
-            json_object_set_new(object, "description", json_stringn(description.data, description.size)) ==
-                0) &&
-           set_time(object, "created", facts->has_created, facts->created) &&
-           set_time(object, "expires", facts->expiration_valid && !facts->never_expires, facts->expires);
+    if (!add_findings(json_object_get(object, "findings"), report))
+        return false;
+    if (facts->groups_valid) {
+        if (!set_groups(object, report->secret))
+            return false;
+    }
+    if (description.size > 0) {
+        if (json_object_set_new(object, "description", json_stringn(description.data, description.size)) != 0)
+            return false;
+    }
+    if (!set_time(object, "created", facts->has_created, facts->created))
+        return false;
+    return set_time(object, "expires", facts->expiration_valid && !facts->never_expires, facts->expires);
 }
 
 static bool add_history(json_t *object, const struct token_report *report)
 {
     struct token_history past = history_of_token(&report->cluster->history, report->id, report->now);
-    bool gone = !report->secret && past.deleted.micros != 0;
-    return set_time(object, "expires", gone && past.expires.micros != 0, past.expires) &&
-           set_time(object, "deleted", gone, past.deleted) &&
-           set_time(object, "lastGranted", past.granted.micros != 0, past.granted) &&
-           (past.refused.micros == 0 ||
-            json_object_set_new(object, "lastRefused",
-                                json_pack("{ss ss}", "time", instant_format(past.refused).text, "reason",
-                                          reason_info(past.refusal)->name)) == 0);
+    bool deleted = !report->secret && past.deleted.micros != 0;
+    if (!set_time(object, "expires", deleted && past.expires.micros != 0, past.expires))
+        return false;
+    if (!set_time(object, "deleted", deleted, past.deleted))
+        return false;
+    if (!set_time(object, "lastGranted", past.granted.micros != 0, past.granted))
+        return false;
+    if (past.refused.micros == 0)
+        return true;
+    json_t *refusal = json_pack("{ss ss}", "time", instant_format(past.refused).text, "reason",
+                                reason_info(past.refusal)->name);
+    return json_object_set_new(object, "lastRefused", refusal) == 0;
 }
 
 json_t *token_report_json(const struct token_report *report)
@@ -71,8 +86,17 @@ json_t *token_report_json(const struct token_report *report)
         reason_info(authenticate_preview(report->authenticator, report->id, report->now));
     json_t *object = json_pack("{ss ss ss s[]}", "id", token_id_format(report->id).text, "reason",
                                reason->name, "answer", answer_name(reason->answer), "findings");
-    if (object && (!report->secret || add_secret(object, report)) && add_history(object, report))
-        return object;
+    if (!object)
+        return NULL;
+    if (report->secret) {
+        if (!add_secret(object, report))
+            goto fail;
+    }
+    if (!add_history(object, report))
+        goto fail;
+    return object;
+
+fail:
     json_decref(object);
     return NULL;
 }

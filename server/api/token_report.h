@@ -14,5 +14,5 @@ struct token_report {
     struct instant now;
 };
 
-/* NULL when memory has run out. */
+/* Any thread. The caller frees the result, which is NULL when memory has run out. */
 MUST_CHECK json_t *token_report_json(const struct token_report *report);

@@ -1,4 +1,4 @@
-/* Socket addresses, as HOST:PORT. */
+/* Socket addresses, as HOST:PORT. Any thread may call these. */
 #pragma once
 
 #include "auth/base/problem.h"
@@ -20,5 +20,5 @@ MUST_CHECK bool address_parse(const char *text, union address *out, struct probl
 bool address_is_loopback(const union address *address);
 struct address_text address_format(const struct sockaddr *address);
 
-/* A listening socket that does not block, or -1. A port of 0 is replaced with the one chosen. */
+/* A non-blocking listening socket for the caller to close, or -1. A port of 0 becomes the one chosen. */
 MUST_CHECK int address_listen(union address *address, struct problem *problem);

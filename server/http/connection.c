@@ -13,80 +13,56 @@
 
 #define HANDSHAKE_LIMIT (16 * KIB)
 #define DISCARD_AT_ONCE (256 * KIB)
-#define KERNEL_TICK (50 * MILLISECOND) /* well above any kernel's */
+/* TCP_INFO counts in the kernel's clock ticks. This is well above the length of any kernel's. */
+#define TCP_INFO_PRECISION (50 * MILLISECOND)
 
-static struct roster *roster_of(const struct connection *connection)
+static struct connection_table *table_of(const struct connection *connection)
 {
-    return &connection->worker->listener->roster;
+    return &connection->set->port->connections;
 }
 
 void connection_identify(struct connection *connection)
 {
     connection->handshaking = false;
     if (connection->session)
-        caller_refresh(&connection->caller, connection->worker->listener->options.tls, connection->session,
+        caller_refresh(&connection->caller, connection->set->port->options.tls, connection->session,
                        clock_wall());
-    if (connection->seated_as.role == ROLE_NONE && connection->caller.identity.role != ROLE_NONE) {
-        connection->seated_as = connection->caller.identity;
-        roster_recognize(roster_of(connection), &connection->seat, connection->seated_as.uri,
-                         clock_monotonic());
-    }
+    if (connection->caller.identity.role == ROLE_NONE)
+        return;
+    if (connection->first_identity.role != ROLE_NONE)
+        return;
+    connection->first_identity = connection->caller.identity;
+    connection_table_authenticate(table_of(connection), &connection->entry, connection->first_identity.uri,
+                                  clock_monotonic());
 }
 
-void connection_heard(struct connection *connection)
+void connection_mark_busy(struct connection *connection)
 {
-    connection->heard = true;
-    if (seat_is_idle(&connection->seat))
-        seat_set_busy(&connection->seat, clock_monotonic());
+    connection->received_request_bytes = true;
+    if (connection_entry_is_idle(&connection->entry))
+        connection_entry_set_busy(&connection->entry, clock_monotonic());
 }
 
-/* libmicrohttpd says nothing of a request until its first line is whole, and plain HTTP has no wire to tell
- * us. The kernel knows when bytes last came. */
-static bool spoke_while_idle(const struct connection *connection, int64_t now)
-{
-    int64_t idle_for = now + connection->seat.since;
-    struct tcp_info info;
-    socklen_t size = sizeof info;
-    return seat_is_idle(&connection->seat) && idle_for > KERNEL_TICK &&
-           getsockopt(connection->seat.socket, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
-           info.tcpi_last_data_recv * MILLISECOND + KERNEL_TICK < idle_for;
-}
-
-/* libmicrohttpd 0.9.75 stops reading where a chunk's size line fills its buffer, and spins. It then misses
- * the roster's shutdown of the socket, but still heeds its own timeout. */
-static void end_if_overdue(const struct connection *connection, int64_t now)
-{
-    if (connection->mhd && !seat_is_idle(&connection->seat) &&
-        now - connection->seat.since > ROSTER_REQUEST_TIME + SECOND)
-        (void)MHD_set_connection_option(connection->mhd, MHD_CONNECTION_OPTION_TIMEOUT, 1U);
-}
-
-void connections_tick(struct worker *worker)
-{
-    int64_t now = clock_monotonic();
-    for (struct connection *connection = worker->connections; connection; connection = connection->next) {
-        if (!connection->session && spoke_while_idle(connection, now))
-            connection_heard(connection);
-        end_if_overdue(connection, now);
-    }
-}
+/* Watching the socket ourselves, while libmicrohttpd does not */
 
 static void free_poll(uv_handle_t *poll)
 {
     free(poll);
 }
 
-static void stop_polling(struct connection *connection)
+static void connection_stop_polling(struct connection *connection)
 {
     if (connection->poll)
         uv_close((uv_handle_t *)connection->poll, free_poll);
     connection->poll = NULL;
 }
 
-static bool start_polling(struct connection *connection, uv_poll_cb on_readable)
+static bool connection_start_polling(struct connection *connection, uv_poll_cb on_readable)
 {
     uv_poll_t *poll = malloc(sizeof *poll);
-    if (!poll || uv_poll_init_socket(&connection->worker->loop, poll, connection->seat.socket) != 0) {
+    if (!poll)
+        return false;
+    if (uv_poll_init_socket(connection->set->loop, poll, connection->entry.socket) != 0) {
         free(poll);
         return false;
     }
@@ -95,165 +71,284 @@ static bool start_polling(struct connection *connection, uv_poll_cb on_readable)
     return uv_poll_start(poll, UV_READABLE, on_readable) == 0;
 }
 
-static void unpark(struct connection *connection)
+/* The TLS handshake */
+
+static void handshake_resume(struct connection *connection)
 {
-    stop_polling(connection);
-    connection->parked = false;
-    MHD_resume_connection(connection->mhd);
-    worker_nudge(connection->worker);
+    connection_stop_polling(connection);
+    suspension_end(&connection->suspension);
 }
 
-static void on_parked_readable(uv_poll_t *poll, int status, int events)
+static void handshake_on_readable(uv_poll_t *poll, int status, int events)
 {
     (void)status, (void)events;
-    unpark(poll->data);
+    handshake_resume(poll->data);
 }
 
-/* libmicrohttpd retries a waiting handshake on every run, so it must not see one until bytes have come. */
-static void park(struct connection *connection)
+/* libmicrohttpd 0.9.75 retries a waiting handshake without pause, so it must not see one until bytes come. */
+static void handshake_suspend(struct connection *connection)
 {
-    connection->parked = start_polling(connection, on_parked_readable);
-    if (connection->parked)
-        MHD_suspend_connection(connection->mhd);
-    else
-        (void)shutdown(connection->seat.socket, SHUT_RDWR);
-}
-
-void connections_settle(struct worker *worker)
-{
-    while (worker->starved) {
-        struct connection *connection = worker->starved;
-        worker->starved = connection->next_starved;
-        connection->starved = false;
-        if (!connection->wire.handshake_over) {
-            park(connection);
-        } else if (connection->handshaking) {
-            /* We send nothing after the handshake, and a caller's request may be waiting for its ACK. */
-            (void)setsockopt(connection->seat.socket, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
-            /* Go dials spare connections in a burst, and keeps them without sending anything. */
-            connection_identify(connection);
-            if (connection->caller.identity.role != ROLE_NONE && !connection->heard)
-                seat_set_idle(&connection->seat, clock_monotonic());
-        }
+    if (!connection_start_polling(connection, handshake_on_readable)) {
+        connection_stop_polling(connection);
+        (void)shutdown(connection->entry.socket, SHUT_RDWR);
+        return;
     }
+    suspension_begin(&connection->suspension);
 }
 
-static void on_bytes(void *connection)
+static void handshake_finish(struct connection *connection)
 {
-    connection_heard(connection);
+    /* We send nothing after the handshake, and the caller's request may be waiting for our ACK. */
+    (void)setsockopt(connection->entry.socket, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
+    connection_identify(connection);
+    /* In a burst, Go dials spare connections and keeps them unused. They get the longer, idle deadline. */
+    if (connection->caller.identity.role != ROLE_NONE && !connection->received_request_bytes)
+        connection_entry_set_idle(&connection->entry, clock_monotonic());
 }
 
-static void on_starved(void *context)
+/* Work that the transport's callbacks put off until the daemon's run has ended */
+
+static void pending_add(struct connection *connection)
+{
+    if (connection->is_pending)
+        return;
+    connection->is_pending = true;
+    DL_APPEND2(connection->set->pending, connection, prev_pending, next_pending);
+}
+
+static void pending_remove(struct connection *connection)
+{
+    if (!connection->is_pending)
+        return;
+    connection->is_pending = false;
+    DL_DELETE2(connection->set->pending, connection, prev_pending, next_pending);
+}
+
+static void connection_on_request_bytes(void *connection)
+{
+    connection_mark_busy(connection);
+}
+
+static void connection_on_would_block(void *context)
 {
     struct connection *connection = context;
-    if (connection->handshaking && !connection->starved) {
-        connection->starved = true;
-        LL_PREPEND2(connection->worker->starved, connection, next_starved);
-    }
+    if (connection->handshaking)
+        pending_add(connection);
 }
 
-static bool start_tls(struct connection *connection, struct tls *tls)
+static void connection_on_held(void *context)
+{
+    struct connection *connection = context;
+    connection->held_in_run = connection->set->runs;
+    pending_add(connection);
+}
+
+bool connection_set_after_run(struct connection_set *set)
+{
+    bool run_again = false;
+    struct connection *connection;
+    struct connection *next;
+    DL_FOREACH_SAFE2(set->pending, connection, next, next_pending) {
+        struct tls_transport *transport = &connection->transport;
+        if (!transport->handshake_done)
+            handshake_suspend(connection);
+        else if (connection->handshaking)
+            handshake_finish(connection);
+
+        /* A held record waits one more run for the record that should follow it, and then leaves alone. So a
+         * reply can't hang if libmicrohttpd puts all of it in one record. */
+        if (transport->held_size > 0 && connection->held_in_run == set->runs)
+            run_again = true;
+        else
+            tls_transport_flush(transport);
+        if (transport->held_size == 0)
+            pending_remove(connection);
+    }
+    set->runs++;
+    return run_again;
+}
+
+/* Deadlines that the connection table can't enforce alone */
+
+/* libmicrohttpd reports nothing of a request until its first line is whole, and plain HTTP has no transport
+ * to tell us sooner. So we ask the kernel when bytes last came. */
+static bool received_bytes_while_idle(const struct connection *connection, int64_t now)
+{
+    if (!connection_entry_is_idle(&connection->entry))
+        return false;
+    int64_t idle_for = now - connection->entry.since;
+    if (idle_for <= TCP_INFO_PRECISION)
+        return false;
+    struct tcp_info info;
+    socklen_t size = sizeof info;
+    if (getsockopt(connection->entry.socket, IPPROTO_TCP, TCP_INFO, &info, &size) != 0)
+        return false;
+    int64_t silent_for = info.tcpi_last_data_recv * MILLISECOND;
+    return silent_for + TCP_INFO_PRECISION < idle_for;
+}
+
+/* libmicrohttpd 0.9.75 stops reading, and spins, where a chunk's size line fills its buffer. It then misses
+ * the table's shutdown of the socket, but it still heeds its own timeout. */
+static void time_out_if_overdue(const struct connection *connection, int64_t now)
+{
+    if (!connection->mhd || connection_entry_is_idle(&connection->entry))
+        return;
+    if (now - connection->entry.since > CONNECTION_BUSY_TIMEOUT + SECOND)
+        (void)MHD_set_connection_option(connection->mhd, MHD_CONNECTION_OPTION_TIMEOUT, 1U);
+}
+
+void connection_set_tick(struct connection_set *set)
+{
+    int64_t now = clock_monotonic();
+    for (struct connection *connection = set->all; connection; connection = connection->next) {
+        if (!connection->session && received_bytes_while_idle(connection, now))
+            connection_mark_busy(connection);
+        time_out_if_overdue(connection, now);
+    }
+    /* A flush that found its socket full is tried again after the next run. */
+    if (set->pending)
+        (void)uv_async_send(set->wakeup);
+}
+
+/* Opening and closing */
+
+static bool connection_start_tls(struct connection *connection, struct tls *tls)
 {
     gnutls_session_t session =
         MHD_get_connection_info(connection->mhd, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
     connection->session = session;
     connection->handshaking = true;
-    connection->serving_pair = setting_hold(&tls->serving_pair);
-    connection->wire.socket = connection->seat.socket;
-    connection->wire.on_bytes = on_bytes;
-    connection->wire.on_starved = on_starved;
-    connection->wire.context = connection;
-    wire_attach(&connection->wire, session);
-    /* Asked for, not required: probes have none, and a Status can say more than a TLS alert. */
+    connection->transport = (struct tls_transport){.socket = connection->entry.socket,
+                                                   .on_request_bytes = connection_on_request_bytes,
+                                                   .on_would_block = connection_on_would_block,
+                                                   .on_held = connection_on_held,
+                                                   .context = connection};
+    tls_transport_attach(&connection->transport, session);
+
+    /* A certificate is asked for, not required: probes have none, and a Status says more than a TLS alert. */
     gnutls_certificate_server_set_request(session, GNUTLS_CERT_REQUEST);
     gnutls_handshake_set_max_packet_length(session, HANDSHAKE_LIMIT);
+
+    connection->serving_pair = setting_hold(&tls->serving_pair);
     const struct serving_pair *pair = version_value(connection->serving_pair);
     return gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, pair->credentials) == GNUTLS_E_SUCCESS;
 }
 
-static struct connection *open_connection(struct worker *worker, struct MHD_Connection *mhd)
+static struct connection *connection_allocate(const struct service *service)
 {
-    int socket = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    struct tls *tls = worker->listener->options.tls;
     struct connection *connection = calloc(1, sizeof *connection);
-    if (connection) {
-        connection->worker = worker;
-        connection->mhd = mhd;
-        connection->peer =
-            address_format(MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
-        if (!tls)
-            connection->caller.identity = identity_parse(SPAN(IDENTITY_OPERATOR));
-        DL_APPEND(worker->connections, connection);
-        roster_enter(roster_of(connection), &connection->seat, socket, clock_monotonic());
+    void *request_state = calloc(1, service->request_state_size);
+    void *connection_state = calloc(1, service->connection_state_size);
+    if (!connection || !request_state || !connection_state) {
+        free(connection);
+        free(request_state);
+        free(connection_state);
+        return NULL;
     }
-    if (!connection || (tls && !start_tls(connection, tls)))
+    connection->request_state = request_state;
+    connection->connection_state = connection_state;
+    return connection;
+}
+
+/* libmicrohttpd lets us refuse no connection here, so on failure the socket is shut down beneath it. */
+static struct connection *connection_open(struct connection_set *set, struct MHD_Connection *mhd)
+{
+    const struct port_options *options = &set->port->options;
+    int socket = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    struct connection *connection = connection_allocate(&options->service);
+    if (!connection) {
+        (void)shutdown(socket, SHUT_RDWR);
+        return NULL;
+    }
+    connection->set = set;
+    connection->mhd = mhd;
+    connection->suspension = (struct suspension){.mhd = mhd, .wakeup = set->wakeup};
+    connection->peer =
+        address_format(MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
+    DL_APPEND(set->all, connection);
+    connection_table_add(table_of(connection), &connection->entry, socket, clock_monotonic());
+
+    if (!options->tls)
+        connection->caller.identity = identity_parse(SPAN(IDENTITY_OPERATOR));
+    else if (!connection_start_tls(connection, options->tls))
         (void)shutdown(socket, SHUT_RDWR);
     return connection;
 }
 
-static void free_connection(struct connection *connection)
+static void connection_free(struct connection *connection)
 {
-    stop_polling(connection);
-    roster_leave(roster_of(connection), &connection->seat);
+    const struct service *service = &connection->set->port->options.service;
+    connection_stop_polling(connection);
+    connection_table_remove(table_of(connection), &connection->entry);
+    /* The socket is libmicrohttpd's to close, except for the copy that a lingering connection has. */
     if (!connection->mhd)
-        close(connection->seat.socket);
-    DL_DELETE(connection->worker->connections, connection);
+        close(connection->entry.socket);
+    DL_DELETE(connection->set->all, connection);
     version_release(connection->serving_pair);
-    OPENSSL_cleanse(&connection->envelope, sizeof connection->envelope);
+    OPENSSL_cleanse(connection->request_state, service->request_state_size);
+    OPENSSL_cleanse(connection->connection_state, service->connection_state_size);
+    free(connection->request_state);
+    free(connection->connection_state);
     free(connection);
 }
 
-static void on_lingering_readable(uv_poll_t *poll, int status, int events)
+static void linger_on_readable(uv_poll_t *poll, int status, int events)
 {
     (void)events;
     struct connection *connection = poll->data;
-    ssize_t discarded = recv(connection->seat.socket, NULL, DISCARD_AT_ONCE, MSG_TRUNC);
-    if (status < 0 || discarded == 0 || (discarded < 0 && errno != EAGAIN))
-        free_connection(connection);
+    ssize_t discarded = recv(connection->entry.socket, NULL, DISCARD_AT_ONCE, MSG_TRUNC);
+    bool hung_up = discarded == 0;
+    bool failed = status < 0 || (discarded < 0 && errno != EAGAIN);
+    if (hung_up || failed)
+        connection_free(connection);
 }
 
 /* Closing with bytes unread would reset the connection, and the caller could lose our refusal. So a copy of
  * the socket stays open, and discards them, until the caller hangs up or the request's time runs out. */
-static bool start_lingering(struct connection *connection)
+static bool linger_start(struct connection *connection)
 {
-    int copy = fcntl(connection->seat.socket, F_DUPFD_CLOEXEC, 0);
+    int copy = fcntl(connection->entry.socket, F_DUPFD_CLOEXEC, 0);
     if (copy < 0)
         return false;
-    int64_t since = connection->seat.since;
-    roster_leave(roster_of(connection), &connection->seat);
-    roster_enter(roster_of(connection), &connection->seat, copy, llabs(since));
+    int64_t request_started = connection->entry.since;
+    connection_table_remove(table_of(connection), &connection->entry);
+    connection_table_add(table_of(connection), &connection->entry, copy, request_started);
     connection->mhd = NULL;
     (void)shutdown(copy, SHUT_WR);
-    return start_polling(connection, on_lingering_readable);
+    return connection_start_polling(connection, linger_on_readable);
 }
 
-static void close_connection(struct connection *connection)
+static void connection_close(struct connection *connection)
 {
-    stop_polling(connection);
-    if (connection->starved)
-        LL_DELETE2(connection->worker->starved, connection, next_starved);
-    if (!connection->linger || !start_lingering(connection))
-        free_connection(connection);
+    connection_stop_polling(connection);
+    tls_transport_flush(&connection->transport);
+    pending_remove(connection);
+
+    bool lingering = false;
+    if (connection->linger_on_close)
+        lingering = linger_start(connection);
+    if (!lingering)
+        connection_free(connection);
 }
 
-void connection_notify(void *worker, struct MHD_Connection *mhd, void **context,
-                       enum MHD_ConnectionNotificationCode code)
+void connection_on_open_or_close(void *set, struct MHD_Connection *mhd, void **context,
+                                 enum MHD_ConnectionNotificationCode code)
 {
     if (code == MHD_CONNECTION_NOTIFY_STARTED)
-        *context = open_connection(worker, mhd);
+        *context = connection_open(set, mhd);
     else if (*context)
-        close_connection(*context);
+        connection_close(*context);
 }
 
-void connections_let_go(struct worker *worker)
+void connection_set_prepare_stop(struct connection_set *set)
 {
     struct connection *connection;
     struct connection *next;
-    DL_FOREACH_SAFE(worker->connections, connection, next) {
-        connection->linger = false;
-        if (connection->parked)
-            unpark(connection);
-        else if (!connection->mhd)
-            free_connection(connection);
+    DL_FOREACH_SAFE(set->all, connection, next) {
+        connection->linger_on_close = false;
+        if (!connection->mhd)
+            connection_free(connection);
+        else if (connection->handshaking)
+            handshake_resume(connection);
     }
 }

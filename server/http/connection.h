@@ -1,67 +1,81 @@
-/* One connection, from accept to close, and the request in progress on it. Its worker's thread only. */
+/* One connection, from accept to close, and the set of those that one worker serves. Only that worker's
+ * thread may call these. The set frees its connections. */
 #pragma once
 
-#include "server/http/wire.h"
-#include "server/http/worker.h"
+#include "server/http/port.h"
+#include "server/http/tls_transport.h"
 
-enum phase {
-    PHASE_HEAD,
-    PHASE_BODY,
-    PHASE_ERRAND,
-    PHASE_REPLIED,
+enum request_phase {
+    REQUEST_READING_HEAD,
+    REQUEST_READING_BODY,
+    REQUEST_SUSPENDED,
+    REQUEST_REPLIED,
+};
+
+/* The request in progress on a connection. request.c drives it. */
+struct request {
+    enum request_phase phase;
+    struct exchange exchange;
+    size_t body_received;
+    size_t memory_charged;
+    atomic_size_t *memory_used; /* the port's counter that it was charged to */
+    bool in_slow_queue;
+    struct slow_job slow_job;
 };
 
 struct connection {
-    struct worker *worker;
-    struct MHD_Connection *mhd; /* NULL while lingering */
-    struct seat seat;
+    struct connection_set *set;
+    struct MHD_Connection *mhd; /* NULL while it lingers, after libmicrohttpd has closed it */
+    struct connection_entry entry;
+    struct suspension suspension;
     struct address_text peer;
     struct caller caller;
-    struct identity seated_as; /* the first that it proved, for the roster */
+    struct identity first_identity; /* the limits count it as this, even if the certificate is later denied */
+    uv_poll_t *poll;                /* while it lingers, or its handshake is suspended */
+    bool linger_on_close;           /* the caller may still be sending, and must get to read our refusal */
 
     gnutls_session_t session; /* NULL on plain HTTP */
     struct version *serving_pair;
-    struct wire wire;
-    bool handshaking;
-    bool starved;
-    bool parked;
-    bool heard;  /* from, since the handshake */
-    bool linger; /* the caller may still be sending, and must get to read our refusal */
-    uv_poll_t *poll;
+    struct tls_transport transport;
+    bool handshaking; /* until the caller has been identified */
+    bool received_request_bytes;
+    uint64_t held_in_run; /* when the transport last held a record back */
 
-    enum phase phase;
-    struct exchange exchange;
-    struct envelope envelope;
-    struct errand errand;
-    bool has_errand;
-    size_t received;
-    size_t charged;
-    atomic_size_t *account; /* the listener's count of large reviews, or of large listings */
+    struct request request;
+    void *request_state; /* the service's: see struct exchange */
+    void *connection_state;
 
     struct connection *prev, *next;
-    struct connection *next_starved;
+    bool is_pending;
+    struct connection *prev_pending, *next_pending;
 };
 
-/* Brings connection->caller up to date. */
+/* To start one, zero it and set the first three. */
+struct connection_set {
+    struct port *port;
+    uv_loop_t *loop;
+    uv_async_t *wakeup; /* makes the worker run its daemon */
+    struct connection *all;
+    struct connection *pending; /* those that connection_set_after_run must look at */
+    uint64_t runs;              /* of the daemon, so far */
+};
+
+/* For MHD_OPTION_NOTIFY_CONNECTION, with the set as its first argument. */
+void connection_on_open_or_close(void *set, struct MHD_Connection *mhd, void **context,
+                                 enum MHD_ConnectionNotificationCode code);
+
+/* Brings connection->caller up to date. Call once the handshake is done, and before each request. */
 void connection_identify(struct connection *connection);
 
-/* Starts the clock on a request, unless it is running. */
-void connection_heard(struct connection *connection);
+/* Starts the clock on a request's deadline, unless it is already running. */
+void connection_mark_busy(struct connection *connection);
 
-/* Now and then: holds requests to their deadline where libmicrohttpd would let them slip it. */
-void connections_tick(struct worker *worker);
+/* Call after each run of the daemon. It does what can't be done from inside GnuTLS's callbacks, and returns
+ * true if the daemon must run again without waiting for a socket. */
+MUST_CHECK bool connection_set_after_run(struct connection_set *set);
 
-/* After each run of the daemon: parks the handshakes that wait for bytes, and seats those that have ended. */
-void connections_settle(struct worker *worker);
+/* Call a few times a second. */
+void connection_set_tick(struct connection_set *set);
 
-/* Before the daemon stops. */
-void connections_let_go(struct worker *worker);
-
-/* libmicrohttpd's callbacks. The last three are in request.c. */
-void connection_notify(void *worker, struct MHD_Connection *mhd, void **context,
-                       enum MHD_ConnectionNotificationCode code);
-void *request_begin(void *unused, const char *uri, struct MHD_Connection *mhd);
-enum MHD_Result request_handle(void *unused, struct MHD_Connection *mhd, const char *path, const char *method,
-                               const char *version, const char *upload, size_t *upload_size, void **context);
-void request_end(void *unused, struct MHD_Connection *mhd, void **context,
-                 enum MHD_RequestTerminationCode code);
+/* Call before stopping the daemon, which then closes all the connections that remain. */
+void connection_set_prepare_stop(struct connection_set *set);

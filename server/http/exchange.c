@@ -1,14 +1,15 @@
 #include "server/http/exchange.h"
 
+#include "auth/base/printable.h"
 #include "cache/decode/document.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 #define REPLY_LIMIT (256 * MIB)
 
-static struct {
+/* Each status that a refusal may have, with the reason that Kubernetes gives it. */
+static struct refusal {
     unsigned status;
     const char *reason;
     _Atomic uint64_t count;
@@ -23,6 +24,20 @@ static struct {
     {MHD_HTTP_SERVICE_UNAVAILABLE, "ServiceUnavailable", 0},
 };
 
+/* A status that is not in the table is counted with the last. */
+static struct refusal *refusal_for(unsigned status)
+{
+    for (size_t i = 0; i < COUNT_OF(refusals); i++)
+        if (refusals[i].status == status)
+            return &refusals[i];
+    return &refusals[COUNT_OF(refusals) - 1];
+}
+
+bool exchange_has_reply(const struct exchange *exchange)
+{
+    return exchange->reply.status != 0;
+}
+
 struct buffer *exchange_reply(struct exchange *exchange, unsigned status, const char *content_type)
 {
     buffer_free(&exchange->reply.body);
@@ -34,20 +49,16 @@ struct buffer *exchange_reply(struct exchange *exchange, unsigned status, const 
 void exchange_refuse(struct exchange *exchange, unsigned status, const char *format, ...)
 {
     struct problem message;
-    char raw[2 * sizeof message.text];
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(raw, sizeof raw, format, arguments);
+    printable_format(message.text, sizeof message.text, format, arguments);
     va_end(arguments);
-    problem_set(&message, "%s", raw);
 
-    size_t index = 0;
-    while (index + 1 < COUNT_OF(refusals) && refusals[index].status != status)
-        index++;
-    refusals[index].count++;
+    struct refusal *refusal = refusal_for(status);
+    refusal->count++;
     json_t *body =
         json_pack("{ss ss s{} ss ss ss si}", "kind", "Status", "apiVersion", "v1", "metadata", "status",
-                  "Failure", "message", message.text, "reason", refusals[index].reason, "code", (int)status);
+                  "Failure", "message", message.text, "reason", refusal->reason, "code", (int)status);
     struct buffer *out = exchange_reply(exchange, status, CONTENT_JSON);
     json_append(out, body, JSON_COMPACT);
     buffer_append_text(out, "\n");
@@ -72,8 +83,8 @@ bool percent_decode(struct span text, char *out, size_t size, struct span *decod
 bool exchange_query(const struct exchange *exchange, const char *name, char *out, size_t size,
                     struct span *value)
 {
-    return percent_decode(span_of(MHD_lookup_connection_value(exchange->mhd, MHD_GET_ARGUMENT_KIND, name)),
-                          out, size, value);
+    const char *escaped = MHD_lookup_connection_value(exchange->mhd, MHD_GET_ARGUMENT_KIND, name);
+    return percent_decode(span_of(escaped), out, size, value);
 }
 
 bool exchange_refusal_count(size_t index, unsigned *status, uint64_t *count)

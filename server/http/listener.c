@@ -5,45 +5,51 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-bool listener_start(struct listener *listener, const struct listener_options *options,
-                    struct problem *problem)
+bool listener_start(struct listener *listener, const struct port_options *options, struct problem *problem)
 {
-    *listener = (struct listener){.options = *options,
-                                  .socket = -1,
-                                  .roster = {.lock = PTHREAD_MUTEX_INITIALIZER, .limits = options->limits},
-                                  .workers = calloc(options->threads, sizeof *listener->workers)};
+    *listener = (struct listener){
+        .port = {.options = *options,
+                 .socket = -1,
+                 .connections = {.lock = PTHREAD_MUTEX_INITIALIZER, .limits = options->limits}}};
+    struct port *port = &listener->port;
+
+    listener->workers = calloc(options->threads, sizeof *listener->workers);
     if (!listener->workers)
         return problem_no_memory(problem);
-    listener->socket = address_listen(&listener->options.address, problem);
-    if (listener->socket < 0)
+    port->socket = address_listen(&port->options.address, problem);
+    if (port->socket < 0)
         return false;
-    if (!errands_start(&listener->errands, &listener->options.service))
+    if (!slow_queue_start(&port->slow_queue, &port->options.service))
         return problem_set(problem, "can't start a thread");
-    for (; listener->worker_count < options->threads; listener->worker_count++)
-        if (!worker_start(&listener->workers[listener->worker_count], listener))
+    for (unsigned i = 0; i < options->threads; i++) {
+        bool enforces_deadlines = i == 0;
+        if (!worker_start(&listener->workers[i], port, enforces_deadlines))
             return problem_set(problem,
                                "can't start the HTTP server; check the limits on threads and open files");
+        listener->worker_count++;
+    }
     return true;
 }
 
-void listener_quiesce(struct listener *listener)
+void listener_stop_accepting(struct listener *listener)
 {
     for (unsigned i = 0; i < listener->worker_count; i++)
-        worker_quiesce(&listener->workers[i]);
-    /* Newcomers are refused at once, so that they try another replica. */
+        worker_stop_accepting(&listener->workers[i]);
+    /* The kernel now refuses new connections at once, so that their callers try another replica. */
     if (listener->worker_count > 0)
-        (void)shutdown(listener->socket, SHUT_RD);
+        (void)shutdown(listener->port.socket, SHUT_RD);
 }
 
 void listener_stop(struct listener *listener)
 {
     if (!listener->workers)
         return;
-    errands_stop(&listener->errands);
+    /* The queue goes first, because a worker can't stop while one of its requests is suspended. */
+    slow_queue_stop(&listener->port.slow_queue);
     for (unsigned i = 0; i < listener->worker_count; i++)
         worker_stop(&listener->workers[i]);
-    if (listener->socket >= 0)
-        close(listener->socket);
+    if (listener->port.socket >= 0)
+        close(listener->port.socket);
     free(listener->workers);
     listener->workers = NULL;
     listener->worker_count = 0;

@@ -1,235 +1,319 @@
-/* Takes a request from libmicrohttpd in pieces, within its limits, and hands back the reply. */
+#include "server/http/request.h"
+
 #include "cache/clock.h"
-#include "server/api/token_review.h"
 #include "server/http/connection.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #define HEAD_LIMIT (8 * KIB)
 #define SMALL_BODY (4 * KIB)
-#define LARGE_REVIEWS_LIMIT (16 * MIB)
-#define LARGE_LISTINGS_LIMIT (64 * MIB)
 
-void *request_begin(void *unused, const char *uri, struct MHD_Connection *mhd)
+static const struct service *service_of(const struct connection *connection)
 {
-    (void)unused, (void)uri;
-    struct connection *connection =
-        MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
-    if (connection)
-        connection_heard(connection);
-    return connection;
+    return &connection->set->port->options.service;
 }
 
-static void drop_body(struct connection *connection)
+/* The memory that large bodies share */
+
+/* Frees the request's body, and gives back all that the request was charged. */
+static void request_release_memory(struct request *request)
 {
-    buffer_free(&connection->exchange.body);
-    if (connection->charged > 0)
-        *connection->account -= connection->charged;
-    connection->charged = 0;
+    buffer_free(&request->exchange.body);
+    if (request->memory_charged > 0)
+        *request->memory_used -= request->memory_charged;
+    request->memory_charged = 0;
 }
 
-void request_end(void *unused, struct MHD_Connection *mhd, void **context,
-                 enum MHD_RequestTerminationCode code)
+/* Raises the request's charge to size. A small body is never charged, so a flood of large requests can't lock
+ * the ordinary ones out. False where the exchange has been refused. */
+static bool request_charge_memory(struct request *request, size_t size, atomic_size_t *used,
+                                  const struct memory_limit *limit)
 {
-    (void)unused, (void)mhd, (void)code;
-    struct connection *connection = *context;
-    if (!connection)
-        return;
-    if (connection->has_errand)
-        errands_remove(&connection->worker->listener->errands, &connection->errand);
-    connection->has_errand = false;
-    drop_body(connection);
-    buffer_free(&connection->exchange.reply.body);
-    connection->phase = PHASE_HEAD;
-    if (!connection->linger)
-        seat_set_idle(&connection->seat, clock_monotonic());
+    if (size <= SMALL_BODY)
+        return true;
+    size_t more = size - request->memory_charged;
+    request->memory_used = used;
+    request->memory_charged = size;
+    size_t used_before = atomic_fetch_add(used, more);
+    if (used_before + more <= limit->bytes)
+        return true;
+    request_release_memory(request);
+    exchange_refuse(&request->exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
+                    "large %s are over their limit of %zu MiB; try again", limit->name, limit->bytes / MIB);
+    return false;
 }
 
+/* The head */
+
+/* What the headers say of where the body ends. */
 struct framing {
-    unsigned statements; /* of where the body ends */
+    unsigned header_count;
     bool malformed;
     bool chunked;
     uint64_t length;
 };
 
-static enum MHD_Result read_framing(void *context, enum MHD_ValueKind kind, const char *name,
-                                    const char *value)
+static enum MHD_Result framing_read_header(void *context, enum MHD_ValueKind kind, const char *name,
+                                           const char *value)
 {
     (void)kind;
     struct framing *framing = context;
     /* A proxy might read "Transfer-Encoding : chunked" as framing where we did not. */
-    framing->malformed |= name[strcspn(name, " \t")] != '\0';
+    if (strpbrk(name, " \t"))
+        framing->malformed = true;
+
     if (strcasecmp(name, MHD_HTTP_HEADER_CONTENT_LENGTH) == 0) {
-        framing->statements++;
-        framing->malformed |= !span_to_number(span_trim(span_of(value)), UINT64_MAX, &framing->length);
+        framing->header_count++;
+        if (!span_to_number(span_trim(span_of(value)), UINT64_MAX, &framing->length))
+            framing->malformed = true;
     } else if (strcasecmp(name, MHD_HTTP_HEADER_TRANSFER_ENCODING) == 0) {
-        framing->statements++;
+        framing->header_count++;
         framing->chunked = true;
-        framing->malformed |= strcasecmp(value, "chunked") != 0;
+        if (strcasecmp(value, "chunked") != 0)
+            framing->malformed = true;
     }
     return MHD_YES;
 }
 
-static void refuse_large_body(struct exchange *exchange)
+static void refuse_large_body(struct exchange *exchange, size_t limit)
 {
-    exchange_refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE, "the request body is over the limit of 2 MiB");
+    exchange_refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE, "the request body is over the limit of %zu MiB",
+                    limit / MIB);
 }
 
-/* libmicrohttpd 0.9.75 spins on a chunk's size line that fills its buffer, so only a review may have chunks:
- * the other routes include those that are open to anyone. */
-static void admit_body(struct exchange *exchange, const struct framing *framing)
+/* Leaves the exchange without a reply if its body may be read. */
+static void request_check_head(const struct service *service, struct exchange *exchange)
 {
-    if (framing->length > REVIEW_BODY_LIMIT)
-        refuse_large_body(exchange);
-    else if (framing->chunked && !exchange->wants_body)
+    size_t head_size =
+        MHD_get_connection_info(exchange->mhd, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size;
+    if (head_size > HEAD_LIMIT) {
+        exchange_refuse(exchange, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE,
+                        "the headers are over the limit of %zu KiB", HEAD_LIMIT / KIB);
+        return;
+    }
+
+    /* libmicrohttpd 0.9.75 accepts headers that disagree about where the body ends. */
+    struct framing framing = {0};
+    (void)MHD_get_connection_values(exchange->mhd, MHD_HEADER_KIND, framing_read_header, &framing);
+    if (framing.malformed || framing.header_count > 1) {
+        exchange_refuse(
+            exchange, MHD_HTTP_BAD_REQUEST,
+            "send one Content-Length, or Transfer-Encoding: chunked, and no white space in a header's name");
+        return;
+    }
+
+    service->admit(service->context, exchange);
+    if (exchange_has_reply(exchange))
+        return;
+
+    if (framing.length > service->limits.body) {
+        refuse_large_body(exchange, service->limits.body);
+        return;
+    }
+
+    /* libmicrohttpd 0.9.75 spins on a chunk's size line that fills its buffer. So chunks are refused where no
+     * body is wanted, as on the paths that are open to anyone. */
+    if (framing.chunked && !exchange->wants_body)
         exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST,
                         "this path takes no body; leave out Transfer-Encoding");
 }
 
-static void read_head(struct connection *connection, const char *method, const char *path)
+static void request_read_head(struct connection *connection, const char *method, const char *path)
 {
-    const struct service *service = &connection->worker->listener->options.service;
-    struct exchange *exchange = &connection->exchange;
+    const struct service *service = service_of(connection);
+    struct request *request = &connection->request;
     connection_identify(connection);
-    connection->phase = PHASE_BODY;
-    connection->received = 0;
-    *exchange = (struct exchange){.mhd = connection->mhd,
-                                  .method = method,
-                                  .path = path,
-                                  .caller = &connection->caller,
-                                  .peer = connection->peer.text,
-                                  .started = clock_monotonic(),
-                                  .envelope = &connection->envelope,
-                                  .body = buffer_with_limit(REVIEW_BODY_LIMIT)};
-    struct framing framing = {0};
-    (void)MHD_get_connection_values(connection->mhd, MHD_HEADER_KIND, read_framing, &framing);
-    if (MHD_get_connection_info(connection->mhd, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size >
-        HEAD_LIMIT)
-        exchange_refuse(exchange, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE,
-                        "the headers are over the limit of 8 KiB");
-    else if (framing.malformed || framing.statements > 1)
-        exchange_refuse(
-            exchange, MHD_HTTP_BAD_REQUEST,
-            "send one Content-Length, or Transfer-Encoding: chunked, and no white space in a header's name");
-    else
-        service->admit(service->context, exchange);
-    if (exchange->reply.status == 0)
-        admit_body(exchange, &framing);
+    memset(connection->request_state, 0, service->request_state_size);
+    request->phase = REQUEST_READING_BODY;
+    request->body_received = 0;
+    request->exchange = (struct exchange){.mhd = connection->mhd,
+                                          .suspension = &connection->suspension,
+                                          .method = method,
+                                          .path = path,
+                                          .caller = &connection->caller,
+                                          .peer = connection->peer.text,
+                                          .started = clock_monotonic(),
+                                          .body = buffer_with_limit(service->limits.body),
+                                          .request_state = connection->request_state,
+                                          .connection_state = connection->connection_state};
+    request_check_head(service, &request->exchange);
 }
 
-/* Small bodies are never charged, so a flood of large foreign tokens can't lock a node out.
- * False where the exchange has been refused. */
-static bool charge(struct connection *connection, size_t size, bool is_listing)
-{
-    if (size <= SMALL_BODY)
-        return true;
-    struct listener *listener = connection->worker->listener;
-    size_t limit = is_listing ? LARGE_LISTINGS_LIMIT : LARGE_REVIEWS_LIMIT;
-    size_t more = size - connection->charged;
-    connection->account = is_listing ? &listener->large_listing_bytes : &listener->large_review_bytes;
-    connection->charged = size;
-    if (atomic_fetch_add(connection->account, more) + more <= limit)
-        return true;
-    drop_body(connection);
-    exchange_refuse(&connection->exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
-                    "large %s are over their limit of %zu MiB; try again",
-                    is_listing ? "listings" : "reviews", limit / MIB);
-    return false;
-}
+/* The body */
 
-/* No reply can go out in mid-upload, so after a refusal the rest is read and thrown away. */
-static void read_body(struct connection *connection, struct span piece)
+static void request_read_body(struct connection *connection, struct span piece)
 {
-    struct exchange *exchange = &connection->exchange;
-    connection->received += piece.size;
-    if (exchange->reply.status != 0)
+    struct port *port = connection->set->port;
+    const struct request_limits *limits = &service_of(connection)->limits;
+    struct request *request = &connection->request;
+    struct exchange *exchange = &request->exchange;
+
+    /* libmicrohttpd 0.9.75 can't reply in mid-upload, so after a refusal the rest is read and thrown away. */
+    if (exchange_has_reply(exchange))
         return;
-    if (connection->received > REVIEW_BODY_LIMIT)
-        refuse_large_body(exchange);
-    else if (exchange->wants_body && charge(connection, connection->received, false))
-        buffer_append_span(&exchange->body, piece);
-    if (!buffer_ok(&exchange->body))
+    request->body_received += piece.size;
+    if (request->body_received > limits->body) {
+        request_release_memory(request);
+        refuse_large_body(exchange, limits->body);
+        return;
+    }
+    if (!exchange->wants_body)
+        return;
+    if (!request_charge_memory(request, request->body_received, &port->quick_memory_used,
+                               &limits->quick_memory))
+        return;
+    buffer_append_span(&exchange->body, piece);
+    if (!buffer_ok(&exchange->body)) {
+        request_release_memory(request);
         exchange_refuse_no_memory(exchange);
-    if (exchange->reply.status != 0)
-        drop_body(connection);
+    }
 }
 
-static bool add_header(struct MHD_Response *response, const char *name, const char *value)
+/* The reply */
+
+/* A reply stays in memory until its caller has read it. Over the limit, a refusal takes its place. */
+static void request_charge_reply(struct connection *connection)
 {
-    return !name || MHD_add_response_header(response, name, value) == MHD_YES;
+    struct port *port = connection->set->port;
+    const struct request_limits *limits = &service_of(connection)->limits;
+    struct request *request = &connection->request;
+    size_t size = request->exchange.reply.body.size;
+    if (request->exchange.is_slow)
+        (void)request_charge_memory(request, size, &port->slow_memory_used, &limits->slow_memory);
+    else
+        (void)request_charge_memory(request, size, &port->quick_memory_used, &limits->quick_memory);
 }
 
-/* With no memory even for a refusal, MHD_NO closes the connection, which an API server takes as a failure. */
-static enum MHD_Result send_reply(struct connection *connection)
+static bool response_add_headers(struct MHD_Response *response, const struct reply *reply, bool stopping)
 {
-    struct exchange *exchange = &connection->exchange;
+    if (MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, reply->content_type) != MHD_YES)
+        return false;
+    if (reply->header_name) {
+        if (MHD_add_response_header(response, reply->header_name, reply->header_value) != MHD_YES)
+            return false;
+    }
+    if (stopping)
+        return MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close") == MHD_YES;
+    return true;
+}
+
+/* With no memory even for a refusal, MHD_NO closes the connection, which the caller takes as a failure. */
+static enum MHD_Result request_send_reply(struct connection *connection)
+{
+    struct request *request = &connection->request;
+    struct exchange *exchange = &request->exchange;
     const struct reply *reply = &exchange->reply;
+    request->phase = REQUEST_REPLIED;
+    request_release_memory(request);
     if (!buffer_ok(&reply->body))
         exchange_refuse_no_memory(exchange);
-    connection->phase = PHASE_REPLIED;
-    drop_body(connection);
-    /* A reply is held until its caller has read it. */
-    (void)charge(connection, reply->body.size, exchange->is_slow);
+    request_charge_reply(connection);
+    if (!buffer_ok(&reply->body))
+        return MHD_NO;
+
+    /* The response borrows the body, which is freed when the request ends. */
     struct MHD_Response *response =
-        buffer_ok(&reply->body)
-            ? MHD_create_response_from_buffer(reply->body.size, reply->body.data, MHD_RESPMEM_PERSISTENT)
-            : NULL;
+        MHD_create_response_from_buffer(reply->body.size, reply->body.data, MHD_RESPMEM_PERSISTENT);
     if (!response)
         return MHD_NO;
-    bool queued =
-        add_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, reply->content_type) &&
-        add_header(response, reply->header_name, reply->header_value) &&
-        add_header(response, connection->worker->listener->leaving ? MHD_HTTP_HEADER_CONNECTION : NULL,
-                   "close") &&
-        MHD_queue_response(connection->mhd, reply->status, response) == MHD_YES;
+    enum MHD_Result result = MHD_NO;
+    if (response_add_headers(response, reply, connection->set->port->stopping))
+        result = MHD_queue_response(connection->mhd, reply->status, response);
     MHD_destroy_response(response);
-    /* Only a review is sure to have a body to follow its head: a reply to HEAD has none. */
-    connection->wire.hold_next = queued && exchange->wants_body;
-    return queued ? MHD_YES : MHD_NO;
+
+    /* The head is to wait for the body, and leave in the same write. Other requests, such as HEAD, may get a
+     * reply with no body, and would wait for nothing. */
+    if (result == MHD_YES && exchange->wants_body)
+        connection->transport.hold_next = true;
+    return result;
 }
 
-static enum MHD_Result finish(struct connection *connection)
+static enum MHD_Result request_answer_slowly(struct connection *connection)
 {
-    struct listener *listener = connection->worker->listener;
-    struct exchange *exchange = &connection->exchange;
-    if (exchange->reply.status == 0 && exchange->is_slow) {
-        connection->phase = PHASE_ERRAND;
-        connection->errand = (struct errand){
-            .exchange = exchange, .caller = connection->seated_as.uri, .wake = &connection->worker->signal};
-        connection->has_errand = errands_add(&listener->errands, &connection->errand);
-        if (connection->has_errand)
-            return MHD_YES;
-    }
-    if (exchange->reply.status == 0)
-        listener->options.service.answer(listener->options.service.context, exchange);
-    return send_reply(connection);
+    struct request *request = &connection->request;
+    request->slow_job =
+        (struct slow_job){.exchange = &request->exchange, .caller = connection->first_identity.uri};
+    if (!slow_queue_add(&connection->set->port->slow_queue, &request->slow_job))
+        return request_send_reply(connection);
+    request->in_slow_queue = true;
+    request->phase = REQUEST_SUSPENDED;
+    return MHD_YES;
 }
 
-enum MHD_Result request_handle(void *unused, struct MHD_Connection *mhd, const char *path, const char *method,
-                               const char *version, const char *upload, size_t *upload_size, void **context)
+static enum MHD_Result request_answer(struct connection *connection)
+{
+    const struct service *service = service_of(connection);
+    struct exchange *exchange = &connection->request.exchange;
+    if (exchange_has_reply(exchange))
+        return request_send_reply(connection);
+    if (exchange->is_slow)
+        return request_answer_slowly(connection);
+    service->answer(service->context, exchange);
+    return request_send_reply(connection);
+}
+
+/* libmicrohttpd's callbacks */
+
+void *request_on_first_line(void *unused, const char *uri, struct MHD_Connection *mhd)
+{
+    (void)unused, (void)uri;
+    struct connection *connection =
+        MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    if (connection)
+        connection_mark_busy(connection);
+    return connection;
+}
+
+enum MHD_Result request_on_progress(void *unused, struct MHD_Connection *mhd, const char *path,
+                                    const char *method, const char *version, const char *upload,
+                                    size_t *upload_size, void **context)
 {
     (void)unused, (void)mhd, (void)version;
     struct connection *connection = *context;
     if (!connection)
         return MHD_NO;
-    switch (connection->phase) {
-    case PHASE_HEAD:
-        read_head(connection, method, path);
-        connection->linger = connection->exchange.reply.status != 0;
-        return connection->linger ? send_reply(connection) : MHD_YES;
-    case PHASE_BODY:
+
+    switch (connection->request.phase) {
+    case REQUEST_READING_HEAD:
+        request_read_head(connection, method, path);
+        /* A reply at this point makes libmicrohttpd close the connection, with the body unread. */
+        connection->linger_on_close = exchange_has_reply(&connection->request.exchange);
+        if (connection->linger_on_close)
+            return request_send_reply(connection);
+        return MHD_YES;
+    case REQUEST_READING_BODY:
         if (*upload_size == 0)
-            return finish(connection);
-        read_body(connection, (struct span){upload, *upload_size});
+            return request_answer(connection);
+        request_read_body(connection, (struct span){upload, *upload_size});
         *upload_size = 0;
         return MHD_YES;
-    case PHASE_ERRAND:
-        errands_collect(&connection->worker->listener->errands);
-        return send_reply(connection);
-    case PHASE_REPLIED:
+    case REQUEST_SUSPENDED:
+        /* Until the suspension has ended, the exchange is another thread's. */
+        if (suspension_is_active(&connection->suspension))
+            return MHD_YES;
+        return request_send_reply(connection);
+    case REQUEST_REPLIED:
         break;
     }
     return MHD_NO;
+}
+
+void request_on_end(void *unused, struct MHD_Connection *mhd, void **context,
+                    enum MHD_RequestTerminationCode code)
+{
+    (void)unused, (void)mhd, (void)code;
+    struct connection *connection = *context;
+    if (!connection)
+        return;
+    struct request *request = &connection->request;
+    if (request->in_slow_queue)
+        slow_queue_remove(&connection->set->port->slow_queue, &request->slow_job);
+    request->in_slow_queue = false;
+    request_release_memory(request);
+    buffer_free(&request->exchange.reply.body);
+    request->phase = REQUEST_READING_HEAD;
+    /* A connection that is about to linger keeps its request's deadline. */
+    if (!connection->linger_on_close)
+        connection_entry_set_idle(&connection->entry, clock_monotonic());
 }

@@ -1,35 +1,40 @@
 /* One thread of a listener: a libuv loop that accepts connections and runs a libmicrohttpd daemon of its own.
- * libmicrohttpd's own pool would not do: in 0.9.75 it spins on a stalled handshake, sleeps on exactly 128
- * ready sockets, and turns newcomers away at its limit. */
+ * Only the listener's thread may call these.
+ *
+ * libmicrohttpd's own thread pool would not do. In 0.9.75 it spins on a stalled handshake, goes to sleep when
+ * exactly 128 sockets are ready, and refuses new connections at its limit where we close an old one. */
 #pragma once
 
-#include "server/http/listener.h"
+#include "server/http/connection.h"
 
-#include <uv.h>
-
-struct worker {
-    struct listener *listener;
-    pthread_t thread;
-    uv_loop_t loop;
-    struct MHD_Daemon *daemon;
-    uv_poll_t daemon_ready;
-    uv_poll_t newcomer_ready;
-    uv_idle_t more_to_do;
-    uv_timer_t tick;
-    uv_async_t signal;
-    uv_sem_t quiesced;
-    _Atomic int order;
-    bool accepting;
-    struct connection *connections;
-    struct connection *starved; /* in this run of the daemon */
+enum worker_command {
+    WORKER_CONTINUE,
+    WORKER_STOP_ACCEPTING,
+    WORKER_STOP,
 };
 
-/* On failure there is nothing to stop. */
-MUST_CHECK bool worker_start(struct worker *worker, struct listener *listener);
+struct worker {
+    struct port *port;
+    bool enforces_deadlines;
+    bool accepting;
+    pthread_t thread;
+    struct MHD_Daemon *daemon;
+    struct connection_set connections;
 
-/* Both wait until it is done. */
-void worker_quiesce(struct worker *worker);
+    uv_loop_t loop;
+    uv_poll_t daemon_poll;
+    uv_poll_t accept_poll;
+    uv_idle_t next_run; /* active while the daemon has work that no socket will announce */
+    uv_timer_t tick;
+    uv_async_t wakeup; /* for a command, or a connection that has resumed */
+
+    _Atomic enum worker_command command;
+    uv_sem_t stopped_accepting;
+};
+
+/* One worker of a port enforces the deadlines of all. On failure there is nothing to stop. */
+MUST_CHECK bool worker_start(struct worker *worker, struct port *port, bool enforces_deadlines);
+
+/* Each waits until it is done. */
+void worker_stop_accepting(struct worker *worker);
 void worker_stop(struct worker *worker);
-
-/* On the worker's thread: the daemon has work that no socket will announce. */
-void worker_nudge(struct worker *worker);

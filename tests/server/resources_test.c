@@ -37,8 +37,8 @@ TEST(files_that_are_absent_unlimited_or_malformed_set_no_limit)
 TEST(the_open_file_limit_is_raised_and_shared_out)
 {
     EXPECT(setrlimit(RLIMIT_NOFILE, &(struct rlimit){100, 800}) == 0);
-    struct roster_limits limits = claim_descriptors();
+    struct connection_limits limits = claim_descriptors();
     struct rlimit now;
     EXPECT(getrlimit(RLIMIT_NOFILE, &now) == 0 && now.rlim_cur == 800);
-    EXPECT(limits.strangers == 100 && limits.known == 400 && limits.per_caller == 200);
+    EXPECT(limits.unauthenticated == 100 && limits.authenticated == 400 && limits.per_caller == 200);
 }

@@ -2,6 +2,7 @@
 #include "cache/sources/sources.h"
 #include "server/api/api.h"
 #include "server/log/log.h"
+#include "server/policy_setting.h"
 #include "support/heap.h"
 #include "support/rig.h"
 #include "support/sample.h"
@@ -16,7 +17,7 @@ static struct api api;
 static void open_port(void)
 {
     struct problem problem;
-    struct listener_options options = {.service = api_service(&api), .limits = {8, 8, 8}, .threads = 1};
+    struct port_options options = {.service = api_service(&api), .limits = {8, 8, 8}, .threads = 1};
     EXPECT(address_parse("127.0.0.1:0", &options.address, &problem));
     EXPECT_THAT(listener_start(&api.listener, &options, &problem), "%s", problem.text);
 }
@@ -31,7 +32,7 @@ static void start(void)
     api.fleet = &fleet;
     EXPECT(freopen(scratch_path("decisions"), "w", stdout) && log_start(&problem));
     EXPECT(source_add_tokens(&fleet, "east", scratch_write("tokens", tokens), &problem));
-    EXPECT(setting_follow(&api.policy, &policy_type,
+    EXPECT(setting_follow(&api.policy, &policy_setting_type,
                           scratch_write("policy", "rules: [{clusters: [east], requireExpiration: true}]"),
                           NULL, &fleet.followers, &problem));
 }
@@ -50,7 +51,7 @@ static const char *post(const char *cluster, const char *body)
         text_of("POST /clusters/%s/authenticate HTTP/1.1\r\nHost: test\r\nConnection: close\r\n"
                 "Content-Length: %zu\r\n\r\n%s",
                 cluster, strlen(body), body);
-    const union address *address = &api.listener.options.address;
+    const union address *address = &api.listener.port.options.address;
     int client = socket(AF_INET, SOCK_STREAM, 0);
     EXPECT(client >= 0 && connect(client, &address->any, sizeof address->v4) == 0);
     EXPECT(setsockopt(client, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = 20},

@@ -1,4 +1,4 @@
-#include "server/http/roster.h"
+#include "server/http/connection_table.h"
 
 #include "support/suite.h"
 
@@ -6,23 +6,23 @@
 
 #define START HOUR
 
-static struct roster roster = {.lock = PTHREAD_MUTEX_INITIALIZER,
-                               .limits = {.strangers = 2, .known = 3, .per_caller = 2}};
-static struct seat seats[8];
-static int peers[COUNT_OF(seats)];
+static struct connection_table table = {
+    .lock = PTHREAD_MUTEX_INITIALIZER, .limits = {.unauthenticated = 2, .authenticated = 3, .per_caller = 2}};
+static struct connection_entry entries[8];
+static int peers[COUNT_OF(entries)];
 static size_t count;
 
-/* caller is NULL for a stranger. */
-static struct seat *enter(const char *caller, int64_t now)
+/* caller is NULL for one that is not authenticated. */
+static struct connection_entry *enter(const char *caller, int64_t now)
 {
     int pair[2];
     EXPECT(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) == 0);
     peers[count] = pair[1];
-    struct seat *seat = &seats[count++];
-    roster_enter(&roster, seat, pair[0], now);
+    struct connection_entry *entry = &entries[count++];
+    connection_table_add(&table, entry, pair[0], now);
     if (caller)
-        roster_recognize(&roster, seat, caller, now);
-    return seat;
+        connection_table_authenticate(&table, entry, caller, now);
+    return entry;
 }
 
 /* As their peers see them, in order of arrival: x for closed. */
@@ -35,7 +35,7 @@ static const char *connections(void)
     return states;
 }
 
-TEST(strangers_crowd_out_only_the_oldest_stranger)
+TEST(unauthenticated_connections_push_out_only_the_oldest_of_their_kind)
 {
     enter("east", START);
     enter(NULL, START);
@@ -43,9 +43,9 @@ TEST(strangers_crowd_out_only_the_oldest_stranger)
     EXPECT_TEXT(connections(), "ooo");
     enter(NULL, START);
     EXPECT_TEXT(connections(), "oxoo");
-    roster_recognize(&roster, &seats[1], "west", START);
-    roster_leave(&roster, &seats[1]);
-    EXPECT(roster_totals(&roster).open == 3 && roster_totals(&roster).over_limit == 1);
+    connection_table_authenticate(&table, &entries[1], "west", START);
+    connection_table_remove(&table, &entries[1]);
+    EXPECT(connection_table_totals(&table).open == 3 && connection_table_totals(&table).over_limit == 1);
 }
 
 TEST(a_caller_at_its_limit_gives_up_one_of_its_own)
@@ -58,11 +58,11 @@ TEST(a_caller_at_its_limit_gives_up_one_of_its_own)
     EXPECT_TEXT(connections(), "oxoo");
 }
 
-TEST(a_stalled_request_goes_first_then_the_longest_idle_and_never_the_newcomer)
+TEST(a_stalled_request_goes_first_then_the_longest_idle_and_never_the_newest)
 {
     int64_t now = START + 100 * SECOND;
-    seat_set_idle(enter("a", START), now - 1);
-    seat_set_idle(enter("b", START), START);
+    connection_entry_set_idle(enter("a", START), now - 1);
+    connection_entry_set_idle(enter("b", START), START);
     enter("c", now - SECOND);
     enter("d", now - SECOND + 1);
     EXPECT_TEXT(connections(), "oxoo");
@@ -76,30 +76,30 @@ TEST(a_stalled_request_goes_first_then_the_longest_idle_and_never_the_newcomer)
 
 static const char *after(int64_t duration)
 {
-    roster_enforce_deadlines(&roster, START + duration);
+    connection_table_enforce_deadlines(&table, START + duration);
     return connections();
 }
 
 TEST(a_request_has_15_seconds_and_an_idle_connection_120)
 {
     enter(NULL, START);
-    seat_set_idle(enter("east", START), START);
-    seat_set_busy(enter("east", START), START + SECOND);
-    EXPECT_EQUAL(roster_totals(&roster).busy, 2);
+    connection_entry_set_idle(enter("east", START), START);
+    connection_entry_set_busy(enter("east", START), START + SECOND);
+    EXPECT_EQUAL(connection_table_totals(&table).busy, 2);
     EXPECT_TEXT(after(15 * SECOND - 1), "ooo");
     EXPECT_TEXT(after(15 * SECOND), "xoo");
     EXPECT_TEXT(after(16 * SECOND), "xox");
     EXPECT_TEXT(after(120 * SECOND - 1), "xox");
     EXPECT_TEXT(after(120 * SECOND), "xxx");
-    EXPECT(roster_totals(&roster).open == 0 && roster_totals(&roster).past_deadline == 3);
+    EXPECT(connection_table_totals(&table).open == 0 && connection_table_totals(&table).past_deadline == 3);
 }
 
-TEST(a_descriptor_is_freed_only_at_a_stalled_strangers_cost)
+TEST(a_descriptor_is_freed_only_by_dropping_a_stalled_unauthenticated_connection)
 {
     enter("east", START);
-    EXPECT(!roster_make_room(&roster, START + MINUTE));
+    EXPECT(!connection_table_free_descriptor(&table, START + MINUTE));
     enter(NULL, START);
-    EXPECT(!roster_make_room(&roster, START + SECOND - 1));
-    EXPECT(roster_make_room(&roster, START + SECOND));
+    EXPECT(!connection_table_free_descriptor(&table, START + SECOND - 1));
+    EXPECT(connection_table_free_descriptor(&table, START + SECOND));
     EXPECT_TEXT(connections(), "ox");
 }

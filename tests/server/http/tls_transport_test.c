@@ -1,5 +1,5 @@
 /* Two real GnuTLS sessions over a socket pair, with the server's sendmsg made to take only a few bytes. */
-#include "server/http/wire.h"
+#include "server/http/tls_transport.h"
 
 #include "support/suite.h"
 
@@ -9,14 +9,15 @@
 ssize_t real_sendmsg(int socket, const struct msghdr *message, int flags) __asm__("__real_sendmsg");
 ssize_t wrap_sendmsg(int socket, const struct msghdr *message, int flags) __asm__("__wrap_sendmsg");
 
-static struct wire wire;
+static struct tls_transport transport;
 static gnutls_session_t server;
 static gnutls_session_t client;
 static bool rationed;
 static size_t ration;
 static unsigned sends;
 static unsigned arrivals;
-static unsigned starvations;
+static unsigned blocks;
+static unsigned holds;
 
 ssize_t wrap_sendmsg(int socket, const struct msghdr *message, int flags)
 {
@@ -39,10 +40,16 @@ static void count_arrival(void *context)
     arrivals++;
 }
 
-static void count_starvation(void *context)
+static void count_block(void *context)
 {
     (void)context;
-    starvations++;
+    blocks++;
+}
+
+static void count_hold(void *context)
+{
+    (void)context;
+    holds++;
 }
 
 static gnutls_session_t session_with(unsigned side, void *credentials)
@@ -64,15 +71,18 @@ static void shake_hands(void)
     EXPECT(gnutls_anon_allocate_client_credentials(&of_client) == 0);
     server = session_with(GNUTLS_SERVER, of_server);
     client = session_with(GNUTLS_CLIENT, of_client);
-    wire = (struct wire){.socket = pair[0], .on_bytes = count_arrival, .on_starved = count_starvation};
-    wire_attach(&wire, server);
+    transport = (struct tls_transport){.socket = pair[0],
+                                       .on_request_bytes = count_arrival,
+                                       .on_would_block = count_block,
+                                       .on_held = count_hold};
+    tls_transport_attach(&transport, server);
     gnutls_transport_set_int(client, pair[1]);
     int results[2] = {GNUTLS_E_AGAIN, GNUTLS_E_AGAIN};
     for (int round = 0; round < 10; round++)
         for (int side = 0; side < 2; side++)
             if (results[side] == GNUTLS_E_AGAIN)
                 results[side] = gnutls_handshake(side ? server : client);
-    EXPECT(results[0] == 0 && results[1] == 0 && wire.handshake_over && arrivals == 0);
+    EXPECT(results[0] == 0 && results[1] == 0 && transport.handshake_done && arrivals == 0);
 }
 
 static const char *received(gnutls_session_t session)
@@ -90,7 +100,7 @@ static const char *received(gnutls_session_t session)
 /* The socket takes step bytes, is then full, and so on. */
 static void reply(const char *head, const char *body, size_t step)
 {
-    rationed = wire.hold_next = true;
+    rationed = transport.hold_next = true;
     ration = step;
     const char *records[] = {head, body};
     for (size_t i = 0; i < COUNT_OF(records); i++) {
@@ -120,7 +130,7 @@ TEST(a_reply_arrives_whole_wherever_a_send_stops_short)
 TEST(a_head_too_long_to_hold_is_sent_at_once)
 {
     shake_hands();
-    for (size_t size = sizeof wire.held - 64; size <= sizeof wire.held; size++)
+    for (size_t size = sizeof transport.held - 64; size <= sizeof transport.held; size++)
         reply(repeated("h", size), "body", 300);
 }
 
@@ -129,9 +139,26 @@ TEST(records_of_any_size_are_read_whole_and_the_connection_is_told)
     shake_hands();
     for (size_t size = 1; size < 6000; size += 97) {
         const char *text = repeated("r", size);
-        arrivals = starvations = 0;
+        arrivals = blocks = 0;
         EXPECT(gnutls_record_send(client, text, size) > 0 && gnutls_record_send(client, "end", 3) > 0);
         EXPECT_TEXT(received(server), text_of("%send", text));
-        EXPECT(arrivals > 0 && starvations == 1);
+        EXPECT(arrivals > 0 && blocks == 1);
+    }
+}
+
+TEST(a_held_record_is_flushed_whole_wherever_a_send_stops_short)
+{
+    shake_hands();
+    rationed = true;
+    for (size_t step = 1; step < 50; step++) {
+        transport.hold_next = true;
+        EXPECT_EQUAL(gnutls_record_send(server, "head and body", 13), 13);
+        EXPECT_EQUAL(holds, step);
+        EXPECT_TEXT(received(client), "");
+        while (transport.held_size > 0) {
+            ration = step;
+            tls_transport_flush(&transport);
+        }
+        EXPECT_TEXT(received(client), "head and body");
     }
 }

@@ -1,0 +1,195 @@
+#include "server/http/connection_table.h"
+
+#include <string.h>
+#include <sys/socket.h>
+#include <utlist.h>
+
+/* A handshake or request that is younger than this is taken to be making progress. */
+#define STALLED_AFTER (1 * SECOND)
+
+/* The time is written before the state, and entry_activity reads them in the other order. So another thread
+ * may pair the old state with the new time, which is harmless, but never the new state with the old time,
+ * which could drop a request that has only just begun. */
+static void entry_set_state(struct connection_entry *entry, enum connection_state state, int64_t now)
+{
+    atomic_store_explicit(&entry->since, now, memory_order_relaxed);
+    atomic_store_explicit(&entry->state, state, memory_order_release);
+}
+
+void connection_entry_set_busy(struct connection_entry *entry, int64_t now)
+{
+    entry_set_state(entry, CONNECTION_BUSY, now);
+}
+
+void connection_entry_set_idle(struct connection_entry *entry, int64_t now)
+{
+    entry_set_state(entry, CONNECTION_IDLE, now);
+}
+
+bool connection_entry_is_idle(const struct connection_entry *entry)
+{
+    return entry->state == CONNECTION_IDLE;
+}
+
+struct activity {
+    bool idle;
+    bool stalled;
+    int64_t age; /* of its present state */
+};
+
+static struct activity entry_activity(const struct connection_entry *entry, int64_t now)
+{
+    struct activity activity;
+    activity.idle = connection_entry_is_idle(entry);
+    activity.age = now - entry->since;
+    activity.stalled = !activity.idle && activity.age >= STALLED_AFTER;
+    return activity;
+}
+
+static void entry_link(struct connection_entry *entry, struct connection_list *list)
+{
+    DL_APPEND(list->entries, entry);
+    list->count++;
+    entry->list = list;
+}
+
+static void entry_unlink(struct connection_entry *entry)
+{
+    if (!entry->list)
+        return;
+    DL_DELETE(entry->list->entries, entry);
+    entry->list->count--;
+    entry->list = NULL;
+}
+
+static void entry_drop(struct connection_entry *entry, uint64_t *counter)
+{
+    (void)shutdown(entry->socket, SHUT_RDWR);
+    entry_unlink(entry);
+    ++*counter;
+}
+
+void connection_table_add(struct connection_table *table, struct connection_entry *entry, int socket,
+                          int64_t now)
+{
+    *entry = (struct connection_entry){.socket = socket, .state = CONNECTION_BUSY, .since = now};
+    pthread_mutex_lock(&table->lock);
+    if (table->unauthenticated.count >= table->limits.unauthenticated)
+        entry_drop(table->unauthenticated.entries, &table->over_limit);
+    entry_link(entry, &table->unauthenticated);
+    pthread_mutex_unlock(&table->lock);
+}
+
+void connection_table_remove(struct connection_table *table, struct connection_entry *entry)
+{
+    pthread_mutex_lock(&table->lock);
+    entry_unlink(entry);
+    pthread_mutex_unlock(&table->lock);
+}
+
+/* Stalled requests go first, then idle connections, then requests in progress; the oldest of each first. */
+static bool is_dropped_before(struct activity a, struct activity b)
+{
+    if (a.stalled != b.stalled)
+        return a.stalled;
+    if (a.idle != b.idle)
+        return a.idle;
+    return a.age > b.age;
+}
+
+/* If the caller has reached the limit, drops one of its connections. NULL stands for all callers together. */
+static void table_drop_at_limit(struct connection_table *table, const char *caller, size_t limit, int64_t now)
+{
+    if (table->authenticated.count < limit)
+        return;
+    struct connection_entry *chosen = NULL;
+    size_t count = 0;
+    for (struct connection_entry *entry = table->authenticated.entries; entry; entry = entry->next) {
+        if (caller && strcmp(entry->caller, caller) != 0)
+            continue;
+        count++;
+        if (!chosen || is_dropped_before(entry_activity(entry, now), entry_activity(chosen, now)))
+            chosen = entry;
+    }
+    if (chosen && count >= limit)
+        entry_drop(chosen, &table->over_limit);
+}
+
+void connection_table_authenticate(struct connection_table *table, struct connection_entry *entry,
+                                   const char *caller, int64_t now)
+{
+    pthread_mutex_lock(&table->lock);
+    /* A connection that was dropped meanwhile stays dropped. */
+    if (entry->list == &table->unauthenticated) {
+        table_drop_at_limit(table, caller, table->limits.per_caller, now);
+        table_drop_at_limit(table, NULL, table->limits.authenticated, now);
+        entry_unlink(entry);
+        entry->caller = caller;
+        entry_link(entry, &table->authenticated);
+    }
+    pthread_mutex_unlock(&table->lock);
+}
+
+static bool is_past_deadline(struct activity activity)
+{
+    if (activity.idle)
+        return activity.age >= CONNECTION_IDLE_TIMEOUT;
+    return activity.age >= CONNECTION_BUSY_TIMEOUT;
+}
+
+static void table_drop_overdue(struct connection_table *table, const struct connection_list *list,
+                               int64_t now)
+{
+    struct connection_entry *entry;
+    struct connection_entry *next;
+    DL_FOREACH_SAFE(list->entries, entry, next) {
+        if (is_past_deadline(entry_activity(entry, now)))
+            entry_drop(entry, &table->past_deadline);
+    }
+}
+
+void connection_table_enforce_deadlines(struct connection_table *table, int64_t now)
+{
+    pthread_mutex_lock(&table->lock);
+    table_drop_overdue(table, &table->unauthenticated, now);
+    table_drop_overdue(table, &table->authenticated, now);
+    pthread_mutex_unlock(&table->lock);
+}
+
+bool connection_table_free_descriptor(struct connection_table *table, int64_t now)
+{
+    bool droppable = false;
+    pthread_mutex_lock(&table->lock);
+    struct connection_entry *oldest = table->unauthenticated.entries;
+    if (oldest) {
+        /* A young one may be a good caller in its handshake, even the one that took the last descriptor. */
+        struct activity activity = entry_activity(oldest, now);
+        droppable = activity.idle || activity.stalled;
+    }
+    if (droppable)
+        entry_drop(oldest, &table->over_limit);
+    pthread_mutex_unlock(&table->lock);
+    return droppable;
+}
+
+static size_t list_count_busy(const struct connection_list *list)
+{
+    size_t count = 0;
+    for (const struct connection_entry *entry = list->entries; entry; entry = entry->next)
+        if (!connection_entry_is_idle(entry))
+            count++;
+    return count;
+}
+
+struct connection_totals connection_table_totals(struct connection_table *table)
+{
+    pthread_mutex_lock(&table->lock);
+    struct connection_totals totals = {
+        .open = table->unauthenticated.count + table->authenticated.count,
+        .busy = list_count_busy(&table->unauthenticated) + list_count_busy(&table->authenticated),
+        .past_deadline = table->past_deadline,
+        .over_limit = table->over_limit,
+    };
+    pthread_mutex_unlock(&table->lock);
+    return totals;
+}

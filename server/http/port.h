@@ -1,0 +1,24 @@
+/* What all the threads of one listener share. Any thread may use it. */
+#pragma once
+
+#include "server/http/address.h"
+#include "server/http/connection_table.h"
+#include "server/http/slow_queue.h"
+
+struct port_options {
+    union address address;
+    struct tls *tls; /* NULL for plain HTTP, where every caller is an operator */
+    struct service service;
+    struct connection_limits limits;
+    unsigned threads;
+};
+
+struct port {
+    struct port_options options; /* constant once it listens; the address has its real port number */
+    int socket;
+    struct connection_table connections;
+    struct slow_queue slow_queue;
+    atomic_size_t quick_memory_used; /* see struct request_limits */
+    atomic_size_t slow_memory_used;
+    atomic_bool stopping; /* each reply now closes its connection, so that callers move to another replica */
+};
