@@ -27,6 +27,14 @@ bool groups_valid(struct span list, struct span *bad)
     return true;
 }
 
+struct span groups_first_invalid(struct span list)
+{
+    struct span bad;
+    if (groups_valid(list, &bad))
+        return SPAN("");
+    return bad;
+}
+
 static int compare_groups(const void *left, const void *right)
 {
     const struct span *a = left;

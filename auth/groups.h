@@ -13,5 +13,8 @@ MUST_CHECK bool group_valid(struct span group);
 /* Where an item is not valid, *bad is the first such. */
 MUST_CHECK bool groups_valid(struct span list, struct span *bad);
 
+/* That item, for a list that is not valid. It points into the list. */
+struct span groups_first_invalid(struct span list);
+
 /* Appends the list sorted and without repeats, as the built-in authenticator reports it. */
 void groups_normalize(struct span list, struct buffer *out);

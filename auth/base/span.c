@@ -18,6 +18,11 @@ bool span_is(struct span span, const char *text)
     return span_equal(span, span_of(text));
 }
 
+bool span_starts_with(struct span span, const char *prefix)
+{
+    return span_take_prefix(&span, prefix);
+}
+
 bool span_contains(struct span span, char byte)
 {
     return span.size > 0 && memchr(span.data, byte, span.size) != NULL;

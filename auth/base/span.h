@@ -22,6 +22,7 @@ struct span {
 struct span span_of(const char *text);
 bool span_equal(struct span a, struct span b);
 bool span_is(struct span span, const char *text);
+bool span_starts_with(struct span span, const char *prefix);
 bool span_contains(struct span span, char byte);
 bool span_all(struct span span, bool (*accept)(char));
 struct span span_trim(struct span span);

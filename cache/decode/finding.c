@@ -5,10 +5,11 @@
 #include <stdio.h>
 #include <string.h>
 
+/* A message is `before`, then the detail, then `after`. */
 static const struct {
     const char *name;
     enum severity severity;
-    const char *before; /* the detail */
+    const char *before;
     const char *after;
 } codes[] = {
     [FINDING_UNREADABLE] = {"unreadable", SEVERITY_ERROR, "an API server would refuse this Secret: ", ""},
@@ -53,7 +54,8 @@ static const struct {
 
 struct finding finding_make(enum finding_code code, unsigned line, const char *detail)
 {
-    struct finding finding = {code, codes[code].name, codes[code].severity, line, ""};
+    struct finding finding = {
+        .code = code, .name = codes[code].name, .severity = codes[code].severity, .line = line};
     (void)snprintf(finding.message, sizeof finding.message, "%s%s%s", codes[code].before, detail,
                    codes[code].after);
     return finding;
@@ -66,17 +68,19 @@ const char *severity_name(enum severity severity)
     return names[severity];
 }
 
-/* Packed: the code in one byte, the line, then the detail and its NUL. */
+/* A packed finding is the code in one byte, the line, and then the detail with its NUL. Only findings_pack
+ * writes this form, and it never leaves the process. */
 void findings_pack(struct buffer *packed, enum finding_code code, unsigned line, const char *detail)
 {
-    buffer_append(packed, &(char){(char)code}, 1);
+    char code_byte = (char)code;
+    buffer_append(packed, &code_byte, 1);
     buffer_append(packed, &line, sizeof line);
     buffer_append(packed, detail, strlen(detail) + 1);
 }
 
-bool findings_next(const struct record *secret, struct instant now, size_t *cursor, struct finding *out)
+bool findings_next(const struct record *record, struct instant now, size_t *cursor, struct finding *out)
 {
-    struct span packed = record_packed_findings(secret);
+    struct span packed = record_packed_findings(record);
     while (*cursor < packed.size) {
         const char *entry = packed.data + *cursor;
         enum finding_code code = (enum finding_code)entry[0];
@@ -85,12 +89,17 @@ bool findings_next(const struct record *secret, struct instant now, size_t *curs
         const char *detail = entry + 1 + sizeof line;
         *cursor += 1 + sizeof line + strlen(detail) + 1;
 
-        /* This one is packed for every expiration, and waits for its time. */
-        if (code == FINDING_EXPIRED && !secret_expired(&secret->facts, now))
-            continue;
-        *out = finding_make(code, line,
-                            code == FINDING_EXPIRED ? instant_format(secret->facts.expires).text : detail);
-        if (!secret->meant_to_authenticate)
+        /* Every token with an expiration carries this finding, but it holds only once that time has come. */
+        struct time_text expiration;
+        if (code == FINDING_EXPIRED) {
+            if (!secret_expired(&record->facts, now))
+                continue;
+            expiration = instant_format(record->facts.expires);
+            detail = expiration.text;
+        }
+
+        *out = finding_make(code, line, detail);
+        if (!record->meant_to_authenticate)
             out->severity = SEVERITY_NOTE;
         return true;
     }

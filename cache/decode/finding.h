@@ -1,4 +1,5 @@
-/* What is wrong or risky about a Secret, in words. lint, the inventory and the log all read these. */
+/* What is wrong or risky about a Secret, in words. lint, the inventory and the log all read these.
+ * No finding affects a review. Any thread may call these functions. */
 #pragma once
 
 #include "auth/base/buffer.h"
@@ -44,8 +45,8 @@ struct finding {
 struct finding finding_make(enum finding_code code, unsigned line, const char *detail);
 const char *severity_name(enum severity severity);
 
-/* Adds one to the compact form that a record keeps. */
+/* Appends a finding in the compact form that a record keeps. The caller checks buffer_ok. */
 void findings_pack(struct buffer *packed, enum finding_code code, unsigned line, const char *detail);
 
-/* Steps through the findings that hold at a time. *cursor starts at 0. */
-bool findings_next(const struct record *secret, struct instant now, size_t *cursor, struct finding *out);
+/* Steps through the findings that hold at a time. *cursor starts at 0. False when none is left. */
+bool findings_next(const struct record *record, struct instant now, size_t *cursor, struct finding *out);

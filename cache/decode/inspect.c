@@ -1,3 +1,4 @@
+/* No rule is applied here. secret_read does that, and this file only puts its results into words. */
 #include "cache/decode/inspect.h"
 
 #include "auth/base/printable.h"
@@ -9,228 +10,313 @@
 /* Above any value that a file or an event can hold, so that only a lack of memory fails a buffer here. */
 #define VALUE_LIMIT (128 * MIB)
 
+/* The keys of a Secret's data that bootgate reads. */
+enum data_key {
+    KEY_SECRET,
+    KEY_ID,
+    KEY_EXPIRATION,
+    KEY_AUTHENTICATION,
+    KEY_GROUPS,
+    KEY_SIGNING,
+    KEY_DESCRIPTION,
+    KEY_COUNT,
+};
+
+static const char *const key_names[KEY_COUNT] = {
+    [KEY_SECRET] = "token-secret",      [KEY_ID] = "token-id",
+    [KEY_EXPIRATION] = "expiration",    [KEY_AUTHENTICATION] = "usage-bootstrap-authentication",
+    [KEY_GROUPS] = "auth-extra-groups", [KEY_SIGNING] = "usage-bootstrap-signing",
+    [KEY_DESCRIPTION] = "description",
+};
+
+/* One Secret on its way to becoming a record. */
 struct inspection {
     const struct secret_object *object;
+    const json_t *metadata;
+    struct buffer values[KEY_COUNT];
+    struct secret_fields fields; /* points into the object and into values */
     struct secret facts;
-    struct buffer findings;
     struct buffer groups;
-    char description[256];
-    const char *key; /* the value in hand */
-    struct buffer value;
-    bool digest_failed;
-    unsigned line;
+    struct buffer findings;
     bool meant_to_authenticate;
 };
 
-static struct span take_value(struct inspection *inspection, const char *key)
+static struct span value_of(const struct inspection *inspection, enum data_key key)
 {
-    inspection->key = key;
-    buffer_truncate(&inspection->value, 0);
-    secret_object_value(inspection->object, key, &inspection->value);
-    return buffer_span(&inspection->value);
+    return buffer_span(&inspection->values[key]);
 }
 
-static void find(struct inspection *inspection, enum finding_code code, const char *detail)
+/* False only when memory has run out. */
+static bool collect_fields(struct inspection *inspection)
 {
-    findings_pack(&inspection->findings, code, secret_object_line(inspection->object, inspection->key),
-                  detail);
-}
-
-static void find_at(struct inspection *inspection, enum finding_code code, const json_t *parent,
-                    const char *key, const char *detail)
-{
-    findings_pack(&inspection->findings, code, document_line(inspection->object->document, parent, key),
-                  detail);
-}
-
-/* Reports the value in hand if white space surrounds it. */
-static bool find_whitespace(struct inspection *inspection)
-{
-    struct span value = buffer_span(&inspection->value);
-    if (span_trim(value).size == value.size)
-        return false;
-    char last = value.data[value.size - 1];
-    const char *what = last == '\n'     ? "a trailing newline"
-                       : is_space(last) ? "trailing white space"
-                                        : "leading white space";
-    char detail[96];
-    (void)snprintf(detail, sizeof detail, "%s has %s", inspection->key, what);
-    find(inspection, FINDING_STRAY_WHITESPACE, detail);
+    for (size_t key = 0; key < KEY_COUNT; key++) {
+        secret_object_value(inspection->object, key_names[key], &inspection->values[key]);
+        if (!buffer_ok(&inspection->values[key]))
+            return false;
+    }
+    inspection->fields = (struct secret_fields){
+        .name = json_text(inspection->metadata, "name"),
+        .creation_timestamp = json_text(inspection->metadata, "creationTimestamp"),
+        .has_deletion_timestamp = json_member(inspection->metadata, "deletionTimestamp") != NULL,
+        .type = json_text(inspection->object->json, "type"),
+        .token_secret = value_of(inspection, KEY_SECRET),
+        .token_id = value_of(inspection, KEY_ID),
+        .expiration = value_of(inspection, KEY_EXPIRATION),
+        .usage_bootstrap_authentication = value_of(inspection, KEY_AUTHENTICATION),
+        .auth_extra_groups = value_of(inspection, KEY_GROUPS),
+    };
     return true;
 }
 
-static void inspect_place(struct inspection *inspection)
+/* Adds a finding at the line of a key of the Secret's data. */
+static void report_value(struct inspection *inspection, enum finding_code code, enum data_key key,
+                         const char *detail)
 {
-    const json_t *metadata = json_member(inspection->object->json, "metadata");
-    struct span name = json_text(metadata, "name");
-    struct span namespace = secret_object_namespace(inspection->object);
-    inspection->facts.id = secret_object_id(inspection->object);
+    unsigned line = secret_object_line(inspection->object, key_names[key]);
+    findings_pack(&inspection->findings, code, line, detail);
+}
+
+/* Adds a finding at the line of parent[key]. */
+static void report_member(struct inspection *inspection, enum finding_code code, const json_t *parent,
+                          const char *key, const char *detail)
+{
+    unsigned line = document_line(inspection->object->document, parent, key);
+    findings_pack(&inspection->findings, code, line, detail);
+}
+
+/* Adds a finding if white space surrounds the value, and returns whether it did. */
+static bool report_whitespace(struct inspection *inspection, enum data_key key)
+{
+    struct span value = value_of(inspection, key);
+    if (span_trim(value).size == value.size)
+        return false;
+
+    char last = value.data[value.size - 1];
+    const char *what = "leading white space";
+    if (last == '\n')
+        what = "a trailing newline";
+    else if (is_space(last))
+        what = "trailing white space";
+
+    char detail[96];
+    (void)snprintf(detail, sizeof detail, "%s has %s", key_names[key], what);
+    report_value(inspection, FINDING_STRAY_WHITESPACE, key, detail);
+    return true;
+}
+
+static void explain_name_and_namespace(struct inspection *inspection)
+{
+    const json_t *parent = inspection->metadata;
+    if (!parent)
+        parent = inspection->object->json;
+
+    struct span name = json_text(inspection->metadata, "name");
     if (token_id_of_secret_name(name) == 0)
-        find_at(inspection, FINDING_WRONG_NAME, metadata ? metadata : inspection->object->json, "name",
-                excerpt_of(name).text);
+        report_member(inspection, FINDING_WRONG_NAME, parent, "name", excerpt_of(name).text);
+
+    struct span namespace = secret_object_namespace(inspection->object);
     if (!span_is(namespace, TOKEN_SECRET_NAMESPACE))
-        find_at(inspection, FINDING_WRONG_NAMESPACE, metadata, "namespace", excerpt_of(namespace).text);
+        report_member(inspection, FINDING_WRONG_NAMESPACE, parent, "namespace", excerpt_of(namespace).text);
 }
 
-static void inspect_metadata(struct inspection *inspection)
+static void explain_deletion(struct inspection *inspection)
 {
-    struct secret *facts = &inspection->facts;
-    const json_t *json = inspection->object->json;
-    const json_t *metadata = json_member(json, "metadata");
-    facts->has_created = instant_parse(json_text(metadata, "creationTimestamp"), &facts->created);
-    facts->not_deleting = json_member(metadata, "deletionTimestamp") == NULL;
-    if (!facts->not_deleting)
-        find_at(inspection, FINDING_DELETING, metadata, "deletionTimestamp", "");
-    struct span type = json_text(json, "type");
-    facts->type_right = span_is(type, TOKEN_SECRET_TYPE);
-    if (!facts->type_right)
-        find_at(inspection, FINDING_WRONG_TYPE, json, "type",
-                type.size > 0 ? excerpt_of(type).text : "missing");
+    if (!inspection->facts.not_deleting)
+        report_member(inspection, FINDING_DELETING, inspection->metadata, "deletionTimestamp", "");
 }
 
-static void inspect_secret(struct inspection *inspection)
+static void explain_type(struct inspection *inspection)
 {
-    struct span value = take_value(inspection, "token-secret");
-    if (token_secret_valid(value)) {
-        inspection->facts.has_digest = digest_compute(value, &inspection->facts.digest);
-        inspection->digest_failed = !inspection->facts.has_digest;
-    } else if (!find_whitespace(inspection)) {
-        find(inspection, FINDING_BAD_SECRET,
-             value.size == 0                     ? "is missing"
-             : value.size == TOKEN_SECRET_LENGTH ? "has a character that no token has"
-                                                 : "has the wrong length");
-    }
+    if (inspection->facts.type_right)
+        return;
+    struct span type = inspection->fields.type;
+    if (type.size == 0)
+        type = SPAN("missing");
+    report_member(inspection, FINDING_WRONG_TYPE, inspection->object->json, "type", excerpt_of(type).text);
 }
 
-static void inspect_id(struct inspection *inspection)
+/* The finding never quotes the value, which may be nearly the real secret. */
+static void explain_token_secret(struct inspection *inspection)
 {
-    struct span value = take_value(inspection, "token-id");
-    token_id named = token_id_of_secret_name(object_metadata(inspection->object->json, "name"));
-    token_id given = token_id_parse(value);
-    inspection->facts.id_right = given != 0 && given == named;
-    /* Where the name has no ID, its own finding says enough. */
-    if ((given == 0 || (named != 0 && given != named)) && !find_whitespace(inspection))
-        find(inspection, FINDING_WRONG_ID, value.size == 0 ? "is missing" : "differs from the name");
+    if (inspection->facts.has_digest)
+        return;
+    if (report_whitespace(inspection, KEY_SECRET))
+        return;
+    size_t size = inspection->fields.token_secret.size;
+    const char *detail = "has the wrong length";
+    if (size == 0)
+        detail = "is missing";
+    else if (size == TOKEN_SECRET_LENGTH)
+        detail = "has a character that no token has";
+    report_value(inspection, FINDING_BAD_SECRET, KEY_SECRET, detail);
 }
 
-static void inspect_expiration(struct inspection *inspection)
+static void explain_token_id(struct inspection *inspection)
 {
-    struct secret *facts = &inspection->facts;
-    struct span value = take_value(inspection, "expiration");
-    facts->never_expires = value.size == 0;
-    facts->expiration_valid = facts->never_expires || instant_parse(value, &facts->expires);
+    const struct secret_fields *fields = &inspection->fields;
+    if (inspection->facts.id_right)
+        return;
+    /* If token-id is well formed and the name has no ID, the finding about the name says enough. */
+    if (token_id_parse(fields->token_id) != 0 && token_id_of_secret_name(fields->name) == 0)
+        return;
+    if (report_whitespace(inspection, KEY_ID))
+        return;
+    if (fields->token_id.size == 0)
+        report_value(inspection, FINDING_WRONG_ID, KEY_ID, "is missing");
+    else
+        report_value(inspection, FINDING_WRONG_ID, KEY_ID, "differs from the name");
+}
+
+static void explain_expiration(struct inspection *inspection)
+{
+    const struct secret *facts = &inspection->facts;
     if (facts->never_expires) {
-        find(inspection, FINDING_NEVER_EXPIRES, "");
-    } else if (facts->expiration_valid) {
-        if (facts->has_created && facts->expires.micros <= facts->created.micros)
-            find(inspection, FINDING_EXPIRED_WHEN_MADE, instant_format(facts->created).text);
-        find(inspection, FINDING_EXPIRED, "");
-    } else {
-        find_whitespace(inspection);
-        find(inspection, FINDING_BAD_EXPIRATION, excerpt_of(value).text);
-    }
-}
-
-static void inspect_usages(struct inspection *inspection)
-{
-    struct secret *facts = &inspection->facts;
-    struct span value = take_value(inspection, "usage-bootstrap-authentication");
-    facts->may_authenticate = span_is(value, "true");
-    inspection->meant_to_authenticate = value.size > 0 && !span_is(value, "false");
-    if (!inspection->meant_to_authenticate)
-        find(inspection, FINDING_NO_AUTH_USAGE, "");
-    else if (!facts->may_authenticate && !find_whitespace(inspection))
-        find(inspection, FINDING_BAD_AUTH_USAGE, excerpt_of(value).text);
-
-    if (inspection->meant_to_authenticate &&
-        !span_is(take_value(inspection, "usage-bootstrap-signing"), "true"))
-        find(inspection, FINDING_NO_SIGNING_USAGE, "");
-}
-
-static void inspect_groups(struct inspection *inspection)
-{
-    struct span value = take_value(inspection, "auth-extra-groups");
-    struct span bad;
-    inspection->facts.groups_valid = groups_valid(value, &bad);
-    if (inspection->facts.groups_valid) {
-        groups_normalize(value, &inspection->groups);
+        report_value(inspection, FINDING_NEVER_EXPIRES, KEY_EXPIRATION, "");
         return;
     }
-    char detail[sizeof(struct excerpt) + 64];
-    (void)snprintf(detail, sizeof detail, "the item \"%s\"%s", excerpt_of(bad).text,
-                   span_trim(bad).size < bad.size ? ", with white space around it" : "");
-    find(inspection, FINDING_BAD_GROUPS, bad.size > 0 ? detail : "an empty item");
+    if (!facts->expiration_valid) {
+        report_whitespace(inspection, KEY_EXPIRATION);
+        report_value(inspection, FINDING_BAD_EXPIRATION, KEY_EXPIRATION,
+                     excerpt_of(inspection->fields.expiration).text);
+        return;
+    }
+    if (facts->has_created && secret_expired(facts, facts->created))
+        report_value(inspection, FINDING_EXPIRED_WHEN_MADE, KEY_EXPIRATION,
+                     instant_format(facts->created).text);
+
+    /* A record never changes, so this one is stored now. findings_next hides it until the token expires. */
+    report_value(inspection, FINDING_EXPIRED, KEY_EXPIRATION, "");
 }
 
-static void inspect_contents(struct inspection *inspection)
+static void explain_usages(struct inspection *inspection)
 {
+    /* Some tokens have no such usage on purpose, as the one from `kubeadm init --upload-certs`. */
+    struct span usage = inspection->fields.usage_bootstrap_authentication;
+    if (usage.size == 0 || span_is(usage, "false")) {
+        inspection->meant_to_authenticate = false;
+        report_value(inspection, FINDING_NO_AUTH_USAGE, KEY_AUTHENTICATION, "");
+        return;
+    }
+    if (!inspection->facts.may_authenticate) {
+        if (!report_whitespace(inspection, KEY_AUTHENTICATION))
+            report_value(inspection, FINDING_BAD_AUTH_USAGE, KEY_AUTHENTICATION, excerpt_of(usage).text);
+    }
+    if (!span_is(value_of(inspection, KEY_SIGNING), "true"))
+        report_value(inspection, FINDING_NO_SIGNING_USAGE, KEY_SIGNING, "");
+}
+
+static void explain_groups(struct inspection *inspection)
+{
+    if (inspection->facts.groups_valid)
+        return;
+    struct span bad = groups_first_invalid(inspection->fields.auth_extra_groups);
+    if (bad.size == 0) {
+        report_value(inspection, FINDING_BAD_GROUPS, KEY_GROUPS, "an empty item");
+        return;
+    }
+    const char *hint = "";
+    if (span_trim(bad).size < bad.size)
+        hint = ", with white space around it";
+    char detail[sizeof(struct excerpt) + 64];
+    (void)snprintf(detail, sizeof detail, "the item \"%s\"%s", excerpt_of(bad).text, hint);
+    report_value(inspection, FINDING_BAD_GROUPS, KEY_GROUPS, detail);
+}
+
+/* Fills in the facts and the findings. False only when memory has run out. */
+static bool inspect_object(struct inspection *inspection)
+{
+    explain_name_and_namespace(inspection);
+
+    /* A Secret that an API server would refuse keeps its zeroed facts, which say that it is unreadable. */
     struct problem problem;
     enum secret_form form = secret_object_check(inspection->object, &problem);
     if (form != FORM_VALID) {
-        findings_pack(&inspection->findings,
-                      form == FORM_UNQUOTED ? FINDING_UNQUOTED_VALUE : FINDING_UNREADABLE, problem.line,
-                      problem.text);
-        return;
+        enum finding_code code = FINDING_UNREADABLE;
+        if (form == FORM_UNQUOTED)
+            code = FINDING_UNQUOTED_VALUE;
+        findings_pack(&inspection->findings, code, problem.line, problem.text);
+        return buffer_ok(&inspection->findings);
     }
-    inspection->facts.readable = true;
-    inspect_metadata(inspection);
-    inspect_secret(inspection);
-    inspect_id(inspection);
-    inspect_expiration(inspection);
-    inspect_usages(inspection);
-    inspect_groups(inspection);
-    printable_write(inspection->description, sizeof inspection->description,
-                    take_value(inspection, "description"), CONCEAL_LONG_RUNS);
-}
 
-static struct inspection inspection_start(const struct secret_object *object)
-{
-    return (struct inspection){.object = object,
-                               .meant_to_authenticate = true,
-                               .findings = buffer_with_limit(VALUE_LIMIT),
-                               .groups = buffer_with_limit(VALUE_LIMIT),
-                               .value = buffer_with_limit(VALUE_LIMIT)};
-}
+    if (!collect_fields(inspection))
+        return false;
+    if (!secret_read(&inspection->fields, &inspection->facts, &inspection->groups))
+        return false;
 
-static struct record *inspection_finish(struct inspection *inspection)
-{
-    struct record *secret = NULL;
-    if (buffer_ok(&inspection->findings) && buffer_ok(&inspection->groups) && buffer_ok(&inspection->value) &&
-        !inspection->digest_failed)
-        secret = record_create(&inspection->facts, buffer_span(&inspection->groups),
-                               span_of(inspection->description), buffer_span(&inspection->findings));
-    if (secret) {
-        secret->line = inspection->line & INT32_MAX;
-        secret->meant_to_authenticate = inspection->meant_to_authenticate;
-    }
-    buffer_free(&inspection->findings);
-    buffer_free(&inspection->groups);
-    buffer_free(&inspection->value);
-    return secret;
+    explain_deletion(inspection);
+    explain_type(inspection);
+    explain_token_secret(inspection);
+    explain_token_id(inspection);
+    explain_expiration(inspection);
+    explain_usages(inspection);
+    explain_groups(inspection);
+    return buffer_ok(&inspection->findings);
 }
 
 struct record *record_decode(const struct secret_object *object)
 {
-    struct inspection inspection = inspection_start(object);
-    inspection.line = document_line(object->document, object->json, NULL);
-    inspect_place(&inspection);
-    inspect_contents(&inspection);
-    return inspection_finish(&inspection);
+    struct record *record = NULL;
+    char description[256];
+    struct inspection inspection = {
+        .object = object,
+        .metadata = json_member(object->json, "metadata"),
+        .groups = buffer_with_limit(VALUE_LIMIT),
+        .findings = buffer_with_limit(VALUE_LIMIT),
+        .meant_to_authenticate = true,
+    };
+    for (size_t key = 0; key < KEY_COUNT; key++)
+        inspection.values[key] = buffer_with_limit(VALUE_LIMIT);
+
+    if (!inspect_object(&inspection))
+        goto out;
+
+    /* An unreadable Secret still has the ID in its name. One outside kube-system has none, so that no lookup
+     * can reach it. */
+    inspection.facts.id = secret_object_id(object);
+
+    printable_write(description, sizeof description, value_of(&inspection, KEY_DESCRIPTION),
+                    CONCEAL_LONG_RUNS);
+    record = record_create(&inspection.facts, buffer_span(&inspection.groups), span_of(description),
+                           buffer_span(&inspection.findings));
+    if (!record)
+        goto out;
+    record->line = document_line(object->document, object->json, NULL) & INT32_MAX; /* it has 31 bits */
+    record->meant_to_authenticate = inspection.meant_to_authenticate;
+
+out:
+    /* This also wipes the copy of token-secret. */
+    for (size_t key = 0; key < KEY_COUNT; key++)
+        buffer_free(&inspection.values[key]);
+    buffer_free(&inspection.groups);
+    buffer_free(&inspection.findings);
+    return record;
 }
 
 struct record *record_for_duplicate(token_id id)
 {
-    struct inspection inspection = inspection_start(NULL);
-    inspection.facts.id = id;
-    findings_pack(&inspection.findings, FINDING_DUPLICATE_ID, 0, "");
-    return inspection_finish(&inspection);
+    struct buffer findings = buffer_with_limit(KIB);
+    findings_pack(&findings, FINDING_DUPLICATE_ID, 0, "");
+
+    struct record *record = NULL;
+    if (buffer_ok(&findings))
+        record = record_create(&(struct secret){.id = id}, SPAN(""), SPAN(""), buffer_span(&findings));
+    if (record)
+        record->meant_to_authenticate = true;
+    buffer_free(&findings);
+    return record;
 }
 
 bool secret_looks_like_token(const struct secret_object *object)
 {
-    struct span name = object_metadata(object->json, "name");
-    return span_take_prefix(&name, TOKEN_SECRET_PREFIX) ||
-           span_is(json_text(object->json, "type"), TOKEN_SECRET_TYPE) ||
-           (secret_object_has(object, "token-id") && secret_object_has(object, "token-secret") &&
-            secret_object_has(object, "usage-bootstrap-authentication"));
+    if (span_starts_with(object_metadata(object->json, "name"), TOKEN_SECRET_PREFIX))
+        return true;
+    if (span_is(json_text(object->json, "type"), TOKEN_SECRET_TYPE))
+        return true;
+
+    /* With the wrong name and the wrong type, it takes all three of these keys. */
+    if (!secret_object_has(object, key_names[KEY_ID]))
+        return false;
+    if (!secret_object_has(object, key_names[KEY_SECRET]))
+        return false;
+    return secret_object_has(object, key_names[KEY_AUTHENTICATION]);
 }

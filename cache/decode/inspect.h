@@ -1,4 +1,5 @@
-/* Turns a Secret into its record: the built-in authenticator's rules, and a finding for each that fails. */
+/* Turns a Secret into its record: the facts from auth/secret.c, and a finding for each rule that fails.
+ * Any thread may call these. The caller releases each record with record_release. */
 #pragma once
 
 #include "cache/decode/record.h"
@@ -10,5 +11,5 @@ bool secret_looks_like_token(const struct secret_object *object);
 /* A Secret that can't be read still gives a record, which says so. NULL only when memory has run out. */
 MUST_CHECK struct record *record_decode(const struct secret_object *object);
 
-/* The record that stands in for two with one ID. */
+/* An unreadable record that stands in for two Secrets with one ID. NULL when memory has run out. */
 MUST_CHECK struct record *record_for_duplicate(token_id id);

@@ -8,57 +8,83 @@ enum {
     DEEPEST_LIST = 100
 };
 
-struct walk {
+struct manifest_walk {
     secret_visitor *visit;
     void *context;
 };
 
-/* One that forgot or misspelled its kind is not "another kind": it is visited, and found unreadable. */
+/* A Secret whose kind is missing or misspelled is not of another kind. It is visited and found unreadable,
+ * so that its author hears of the mistake. */
 static bool is_other_kind(const json_t *json)
 {
-    struct span kind = json_text(json, "kind");
+    /* An apiVersion with a slash names an API group, and Secrets are in none. */
     if (span_contains(json_text(json, "apiVersion"), '/'))
         return true;
-    return kind.size > 0 && !span_is(kind, "Secret") && !span_is(kind, "secret") &&
-           !span_is(json_text(json, "type"), TOKEN_SECRET_TYPE);
+    if (span_is(json_text(json, "type"), TOKEN_SECRET_TYPE))
+        return false;
+    struct span kind = json_text(json, "kind");
+    if (kind.size == 0)
+        return false;
+    if (span_is(kind, "Secret"))
+        return false;
+    return !span_is(kind, "secret");
 }
 
-static bool walk_object(const struct walk *walk, struct secret_object object, unsigned depth,
-                        struct problem *problem)
+static bool is_array_or_absent(const json_t *value)
 {
-    const json_t *json = object.json;
+    return !value || json_typeof(value) == JSON_ARRAY;
+}
+
+/* Visits the object if it is a token, or the tokens among its items if it is a list. */
+static bool walk_manifest_object(const struct manifest_walk *walk, const struct secret_object *object,
+                                 unsigned depth, struct problem *problem)
+{
+    const json_t *json = object->json;
     if (json_typeof(json) != JSON_OBJECT)
-        return problem_at(problem, document_line(object.document, json, NULL),
+        return problem_at(problem, document_line(object->document, json, NULL),
                           "expected a Kubernetes object, with apiVersion and kind");
-    bool of_secrets = object_is_core(json, "SecretList");
-    if (!of_secrets && !object_is_core(json, "List"))
-        return is_other_kind(json) || !secret_looks_like_token(&object) ||
-               walk->visit(walk->context, &object, problem);
+
+    bool is_secret_list = object_is_core(json, "SecretList");
+    bool is_list = is_secret_list || object_is_core(json, "List");
+    if (!is_list) {
+        if (is_other_kind(json))
+            return true;
+        if (!secret_looks_like_token(object))
+            return true;
+        return walk->visit(walk->context, object, problem);
+    }
 
     const json_t *items = json_member(json, "items");
-    if ((items && json_typeof(items) != JSON_ARRAY) || depth >= DEEPEST_LIST)
-        return problem_at(problem, document_line(object.document, json, "items"),
-                          "items is not a list, or lists are nested more than 100 deep");
+    if (!is_array_or_absent(items) || depth >= DEEPEST_LIST)
+        return problem_at(problem, document_line(object->document, json, "items"),
+                          "items is not a list, or lists are nested more than %d deep", DEEPEST_LIST);
     for (size_t i = 0; i < json_array_size(items); i++) {
-        struct secret_object item = {object.document, json_array_get(items, i), of_secrets};
-        if (item.json != json_null() && !walk_object(walk, item, depth + 1, problem))
+        struct secret_object item = {
+            .document = object->document, .json = json_array_get(items, i), .kind_implied = is_secret_list};
+        if (item.json == json_null())
+            continue;
+        if (!walk_manifest_object(walk, &item, depth + 1, problem))
             return false;
     }
     return true;
 }
 
-static bool walk_document(void *walk, const struct document *document, struct problem *problem)
+static bool walk_manifest_document(void *walk, const struct document *document, struct problem *problem)
 {
-    return walk_object(walk, (struct secret_object){document, document->root, false}, 0, problem);
+    struct secret_object root = {.document = document, .json = document->root};
+    return walk_manifest_object(walk, &root, 0, problem);
 }
 
 bool manifest_each_token(struct span text, secret_visitor *visit, void *context, struct problem *problem)
 {
+    struct manifest_walk walk = {visit, context};
     struct buffer spare = buffer_with_limit(3 * text.size);
-    text = utf8_of_file(text, &spare);
-    bool ok = buffer_ok(&spare) ? document_each(text, DOCUMENT_BUDGET, walk_document,
-                                                &(struct walk){visit, context}, problem)
-                                : problem_no_memory(problem);
+    struct span utf8 = utf8_of_file(text, &spare);
+    bool ok;
+    if (buffer_ok(&spare))
+        ok = document_each(utf8, DOCUMENT_BUDGET, walk_manifest_document, &walk, problem);
+    else
+        ok = problem_no_memory(problem);
     buffer_free(&spare);
     return ok;
 }

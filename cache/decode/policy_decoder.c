@@ -15,39 +15,50 @@ static bool is_pattern_character(char byte)
     return is_letter_or_digit(byte) || span_contains(SPAN("_.:@-*?[]!^"), byte);
 }
 
-/* Not so for [], [!] or [z-a]. */
+/* Whether a bracket expression matches any character of a cluster's name. [], [!] and [z-a] match none. */
 static bool class_can_match(struct span class)
 {
     char pattern[256] = "";
     if (class.size >= sizeof pattern)
         return false;
     memcpy(pattern, class.data, class.size);
-    for (char name[2] = "!"; name[0] <= 'z'; name[0]++)
+    for (int character = '!'; character <= 'z'; character++) {
+        const char name[] = {(char)character, '\0'};
         if (fnmatch(pattern, name, 0) == 0)
             return true;
+    }
     return false;
 }
 
-/* A pattern that could match no name would leave its clusters ungoverned, in silence. */
+/* A pattern that can match no name is refused, or its rule would silently apply to no cluster. */
 static bool pattern_valid(struct span pattern)
 {
-    const char *class = NULL;
-    for (const char *at = pattern.data; at < pattern.data + pattern.size; at++) {
-        if (!class && span_contains(SPAN("]!^"), *at))
-            return false;
-        if (!class && *at == '[')
-            class = at;
-        if (*at != ']')
-            continue;
-        if (!class_can_match((struct span){class, (size_t)(at + 1 - class)}))
-            return false;
-        class = NULL;
+    if (pattern.size == 0)
+        return false;
+    if (!span_all(pattern, is_pattern_character))
+        return false;
+
+    const char *open_bracket = NULL;
+    for (size_t i = 0; i < pattern.size; i++) {
+        const char *at = &pattern.data[i];
+        if (!open_bracket) {
+            /* These have a meaning only inside brackets. */
+            if (span_contains(SPAN("]!^"), *at))
+                return false;
+            if (*at == '[')
+                open_bracket = at;
+        } else if (*at == ']') {
+            if (!class_can_match((struct span){open_bracket, (size_t)(at + 1 - open_bracket)}))
+                return false;
+            open_bracket = NULL;
+        }
     }
-    return pattern.size > 0 && !class && span_all(pattern, is_pattern_character);
+    return open_bracket == NULL;
 }
 
-static bool read_list(const json_t *list, bool (*valid)(struct span), const char *form, struct buffer *out,
-                      struct problem *problem)
+/* Appends the items with a NUL between each two. form tells the user what a valid item looks like. */
+static bool read_string_list(const json_t *list, bool (*valid)(struct span), const char *form,
+                             struct buffer *out, struct problem *problem)
 {
     if (json_typeof(list) != JSON_ARRAY)
         return problem_set(problem, "must be a list");
@@ -62,50 +73,52 @@ static bool read_list(const json_t *list, bool (*valid)(struct span), const char
     return true;
 }
 
-static bool read_switch(const json_t *value, bool *out, struct problem *problem)
+static bool read_boolean(const json_t *value, bool *out, struct problem *problem)
 {
-    *out = value == json_true();
-    if (!*out && value != json_false())
+    if (value != json_true() && value != json_false())
         return problem_set(problem, "must be true or false, unquoted");
+    *out = value == json_true();
     return true;
 }
 
-static bool read_age(const json_t *value, int64_t *out, struct problem *problem)
+static bool read_max_age(const json_t *value, int64_t *out, struct problem *problem)
 {
-    if (!duration_parse(json_span(value), out) || *out == 0)
+    bool parsed = duration_parse(json_span(value), out);
+    if (!parsed || *out == 0)
         return problem_set(problem, "must be a duration above zero, such as 24h");
     return true;
 }
 
-static bool read_setting(struct policy_rule *rule, const char *key, const json_t *value,
-                         struct problem *problem)
+/* The caller puts the key in front of the problem's text. */
+static bool read_rule_setting(struct policy_rule *rule, const char *key, const json_t *value,
+                              struct problem *problem)
 {
     if (strcmp(key, "clusters") == 0)
-        return read_list(value, pattern_valid, "a pattern is a quoted cluster name with *, ? or [...]",
-                         &rule->patterns, problem);
+        return read_string_list(value, pattern_valid, "a pattern is a quoted cluster name with *, ? or [...]",
+                                &rule->patterns, problem);
     if (strcmp(key, "allowedGroups") == 0) {
         rule->limits_groups = true;
-        return read_list(value, group_valid, GROUP_RULE, &rule->groups, problem);
+        return read_string_list(value, group_valid, GROUP_RULE, &rule->groups, problem);
     }
     if (strcmp(key, "maxAge") == 0)
-        return read_age(value, &rule->max_age, problem);
+        return read_max_age(value, &rule->max_age, problem);
     if (strcmp(key, "requireExpiration") == 0)
-        return read_switch(value, &rule->require_expiration, problem);
+        return read_boolean(value, &rule->require_expiration, problem);
     if (strcmp(key, "frozen") == 0)
-        return read_switch(value, &rule->frozen, problem);
+        return read_boolean(value, &rule->frozen, problem);
     return problem_set(problem,
                        "is an unknown key; a rule has clusters, requireExpiration, maxAge, allowedGroups "
                        "and frozen");
 }
 
-static bool read_rule(struct policy_rule *rule, const struct document *document, json_t *json,
-                      struct problem *problem)
+static bool read_policy_rule(struct policy_rule *rule, const struct document *document, json_t *json,
+                             struct problem *problem)
 {
     rule->patterns = buffer_with_limit(LIST_LIMIT);
     rule->groups = buffer_with_limit(LIST_LIMIT);
     for (void *entry = json_object_iter(json); entry; entry = json_object_iter_next(json, entry)) {
         const char *key = json_object_iter_key(entry);
-        if (!read_setting(rule, key, json_object_iter_value(entry), problem))
+        if (!read_rule_setting(rule, key, json_object_iter_value(entry), problem))
             return problem_at(problem, document_line(document, json, key), "%s %s", excerpt_of_key(key).text,
                               problem->text);
     }
@@ -131,12 +144,15 @@ static bool read_policy(void *context, const struct document *document, struct p
     if (!json_is_array(rules))
         return problem_at(problem, document_line(document, root, "rules"),
                           "rules must be a list; write \"rules: []\" for none");
+
+    /* One spare, since calloc may return NULL for a size of zero. */
     policy->rules = calloc(json_array_size(rules) + 1, sizeof *policy->rules);
     if (!policy->rules)
         return problem_no_memory(problem);
-    while (policy->count < json_array_size(rules)) {
-        size_t index = policy->count++;
-        if (!read_rule(&policy->rules[index], document, json_array_get(rules, index), problem))
+    for (size_t i = 0; i < json_array_size(rules); i++) {
+        /* The rule is counted first, so that policy_free frees one that was only partly read. */
+        policy->count++;
+        if (!read_policy_rule(&policy->rules[i], document, json_array_get(rules, i), problem))
             return false;
     }
     return true;
@@ -145,8 +161,13 @@ static bool read_policy(void *context, const struct document *document, struct p
 struct policy *policy_parse(struct span text, struct problem *problem)
 {
     struct policy *policy = calloc(1, sizeof *policy);
-    if (policy ? document_only(text, read_policy, policy, problem) : problem_no_memory(problem))
-        return policy;
-    policy_free(policy);
-    return NULL;
+    if (!policy) {
+        problem_no_memory(problem);
+        return NULL;
+    }
+    if (!document_only(text, read_policy, policy, problem)) {
+        policy_free(policy);
+        return NULL;
+    }
+    return policy;
 }

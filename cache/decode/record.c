@@ -1,93 +1,134 @@
+/* One shortcut lives here: records with equal text can share one copy of it.
+ *
+ * The tokens that one tool makes have the same groups, description and findings. For a token with kubeadm's
+ * group and no description that text is 70 bytes, beside a record of 72, so sharing about halves the memory
+ * of a cluster with many tokens. tests/cache/decode/record_test.c shows that it changes no answer. */
 #include "cache/decode/record.h"
 
 #include <openssl/crypto.h>
 #include <stdlib.h>
 #include <string.h>
 
+_Static_assert(sizeof(struct record) <= 88, "the documented memory for each token allows 88 bytes");
+
+/* bytes holds the groups, a NUL, the description and then the packed findings. It never changes. */
 struct record_text {
     atomic_uint holders;
     unsigned groups_size;
     unsigned description_size;
-    unsigned size;
+    unsigned findings_size;
     char bytes[];
 };
 
-struct record *record_create(const struct secret *facts, struct span groups, struct span description,
-                             struct span findings)
+static struct record_text *record_text_create(struct span groups, struct span description,
+                                              struct span findings)
 {
-    size_t size = groups.size + 1 + description.size + findings.size;
-    struct record *secret = malloc(sizeof *secret);
-    struct record_text *text = secret ? malloc(sizeof *text + size) : NULL;
-    if (!text) {
-        free(secret);
+    struct record_text *text = malloc(sizeof *text + groups.size + 1 + description.size + findings.size);
+    if (!text)
         return NULL;
-    }
-    *secret = (struct record){.facts = *facts, .holders = 1, .text = text};
-    secret->facts.extra_groups = text->bytes;
-    *text = (struct record_text){1, (unsigned)groups.size, (unsigned)description.size, (unsigned)size};
+    atomic_init(&text->holders, 1);
+    text->groups_size = (unsigned)groups.size;
+    text->description_size = (unsigned)description.size;
+    text->findings_size = (unsigned)findings.size;
+
     char *end = mempcpy(text->bytes, groups.data, groups.size);
-    *end++ = '\0';
+    end = mempcpy(end, "", 1);
     end = mempcpy(end, description.data, description.size);
     memcpy(end, findings.data, findings.size);
-    return secret;
+    return text;
 }
 
-static void release_text(struct record_text *text)
+static void record_text_release(struct record_text *text)
 {
     if (atomic_fetch_sub(&text->holders, 1) == 1)
         free(text);
 }
 
-void record_share_text(struct record *secret, const struct record *other)
+/* facts.extra_groups points into the text, so the two are always set together. */
+static void record_set_text(struct record *record, struct record_text *text)
 {
-    if (!span_equal(record_groups(secret), record_groups(other)) ||
-        !span_equal(record_description(secret), record_description(other)) ||
-        !span_equal(record_packed_findings(secret), record_packed_findings(other)))
+    record->text = text;
+    record->facts.extra_groups = text->bytes;
+}
+
+struct record *record_create(const struct secret *facts, struct span groups, struct span description,
+                             struct span findings)
+{
+    struct record *record = malloc(sizeof *record);
+    if (!record)
+        return NULL;
+    struct record_text *text = record_text_create(groups, description, findings);
+    if (!text) {
+        free(record);
+        return NULL;
+    }
+    *record = (struct record){.facts = *facts, .holders = 1};
+    record_set_text(record, text);
+    return record;
+}
+
+void record_share_text(struct record *record, const struct record *other)
+{
+    if (!span_equal(record_groups(record), record_groups(other)))
+        return;
+    if (!span_equal(record_description(record), record_description(other)))
+        return;
+    if (!span_equal(record_packed_findings(record), record_packed_findings(other)))
         return;
     atomic_fetch_add(&other->text->holders, 1);
-    release_text(secret->text);
-    secret->text = other->text;
-    secret->facts.extra_groups = other->text->bytes;
+    record_text_release(record->text);
+    record_set_text(record, other->text);
 }
 
-struct record *record_hold(struct record *secret)
+struct record *record_hold(struct record *record)
 {
-    atomic_fetch_add(&secret->holders, 1);
-    return secret;
+    atomic_fetch_add(&record->holders, 1);
+    return record;
 }
 
-void record_release(struct record *secret)
+void record_release(struct record *record)
 {
-    if (!secret || atomic_fetch_sub(&secret->holders, 1) > 1)
+    if (!record)
         return;
-    release_text(secret->text);
-    OPENSSL_cleanse(&secret->facts, sizeof secret->facts);
-    free(secret);
+    if (atomic_fetch_sub(&record->holders, 1) > 1)
+        return;
+    record_text_release(record->text);
+    OPENSSL_cleanse(&record->facts, sizeof record->facts);
+    free(record);
 }
 
-struct span record_groups(const struct record *secret)
+struct span record_groups(const struct record *record)
 {
-    return (struct span){secret->text->bytes, secret->text->groups_size};
+    const struct record_text *text = record->text;
+    return (struct span){text->bytes, text->groups_size};
 }
 
-struct span record_description(const struct record *secret)
+struct span record_description(const struct record *record)
 {
-    return (struct span){secret->text->bytes + secret->text->groups_size + 1, secret->text->description_size};
+    const struct record_text *text = record->text;
+    return (struct span){text->bytes + text->groups_size + 1, text->description_size};
 }
 
-struct span record_packed_findings(const struct record *secret)
+struct span record_packed_findings(const struct record *record)
 {
-    size_t start = secret->text->groups_size + 1 + secret->text->description_size;
-    return (struct span){secret->text->bytes + start, secret->text->size - start};
+    struct span description = record_description(record);
+    return (struct span){description.data + description.size, record->text->findings_size};
 }
 
-size_t record_size(const struct record *secret)
+size_t record_size(const struct record *record)
 {
-    return sizeof *secret + sizeof *secret->text + secret->text->size;
+    const struct record_text *text = record->text;
+    return sizeof *record + sizeof *text + text->groups_size + 1 + text->description_size +
+           text->findings_size;
 }
 
 bool record_same_token(const struct record *a, const struct record *b)
 {
-    return a->facts.id == b->facts.id && a->facts.has_digest && b->facts.has_digest &&
-           digest_equal(&a->facts.digest, &b->facts.digest);
+    if (a->facts.id != b->facts.id)
+        return false;
+    if (!a->facts.has_digest)
+        return false;
+    if (!b->facts.has_digest)
+        return false;
+    return digest_equal(&a->facts.digest, &b->facts.digest);
 }

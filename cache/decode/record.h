@@ -10,25 +10,29 @@ struct record {
     struct secret facts;
     atomic_uint holders;
     unsigned line : 31;             /* in its manifest; zero for a Secret from an API server */
-    bool meant_to_authenticate : 1; /* sets only how grave its findings are */
+    bool meant_to_authenticate : 1; /* if not, its findings are only notes; it plays no part in a review */
     struct record_text *text;       /* groups, description and findings */
 };
 
-/* The caller holds the result. NULL when memory has run out. */
+/* Copies its arguments. The caller releases the result. NULL when memory has run out. */
 MUST_CHECK struct record *record_create(const struct secret *facts, struct span groups,
                                         struct span description, struct span findings);
 
-/* Tokens from one tool say the same things, so one copy can serve. Call before anyone else holds the record.
- */
-void record_share_text(struct record *secret, const struct record *other);
+/* If the two have equal text, record frees its own copy and uses the other's. Either may be released first.
+ * Call it before any other thread can see record. */
+void record_share_text(struct record *record, const struct record *other);
 
-struct record *record_hold(struct record *secret);
-void record_release(struct record *secret); /* takes NULL */
+/* Each hold needs one release, and the last release frees the record. record_release takes NULL. */
+struct record *record_hold(struct record *record);
+void record_release(struct record *record);
 
-struct span record_groups(const struct record *secret); /* the extra ones: valid, sorted, comma-separated */
-struct span record_description(const struct record *secret); /* printable */
-struct span record_packed_findings(const struct record *secret);
-size_t record_size(const struct record *secret); /* as if it shared nothing */
+/* These are borrowed from the record. */
+struct span record_groups(const struct record *record); /* the extra ones: valid, sorted, comma-separated */
+struct span record_description(const struct record *record);     /* printable */
+struct span record_packed_findings(const struct record *record); /* read them with findings_next */
 
-/* Whether one token would open both. */
+/* The bytes that the record would take if it shared nothing. */
+size_t record_size(const struct record *record);
+
+/* Whether both have the same ID and the same usable token-secret. */
 bool record_same_token(const struct record *a, const struct record *b);

@@ -6,7 +6,9 @@
 
 bool object_is_core(const json_t *object, const char *kind)
 {
-    return span_is(json_text(object, "apiVersion"), "v1") && span_is(json_text(object, "kind"), kind);
+    if (!span_is(json_text(object, "apiVersion"), "v1"))
+        return false;
+    return span_is(json_text(object, "kind"), kind);
 }
 
 struct span object_metadata(const json_t *object, const char *key)
@@ -17,7 +19,9 @@ struct span object_metadata(const json_t *object, const char *key)
 struct span secret_object_namespace(const struct secret_object *object)
 {
     struct span namespace = object_metadata(object->json, "namespace");
-    return namespace.size > 0 ? namespace : SPAN(TOKEN_SECRET_NAMESPACE);
+    if (namespace.size == 0)
+        return SPAN(TOKEN_SECRET_NAMESPACE);
+    return namespace;
 }
 
 token_id secret_object_id(const struct secret_object *object)
@@ -27,93 +31,123 @@ token_id secret_object_id(const struct secret_object *object)
     return token_id_of_secret_name(object_metadata(object->json, "name"));
 }
 
-enum shape {
-    SHAPE_TEXT,
-    SHAPE_TIME,
-    SHAPE_BASE64,
+/* What a string must hold. */
+enum string_format {
+    STRING_ANY,
+    STRING_TIME,
+    STRING_BASE64,
 };
 
-struct check {
+struct form_check {
     const struct document *document;
     struct problem *problem;
-    enum secret_form form;
+    enum secret_form failure; /* what to return if a check fails */
 };
 
-static bool refuse(struct check *check, const json_t *parent, const char *key, const char *why)
+/* Names the key and its line, and never the value. Returns false. */
+static bool refuse_member(struct form_check *check, const json_t *parent, const char *key, const char *why)
 {
-    check->form = FORM_INVALID;
-    return problem_at(check->problem, document_line(check->document, parent, key), "%s%s",
-                      excerpt_of_key(key).text, why);
+    unsigned line = document_line(check->document, parent, key);
+    return problem_at(check->problem, line, "%s%s", excerpt_of_key(key).text, why);
 }
 
-static bool check_value(struct check *check, const json_t *parent, const char *key, enum shape shape)
+/* parent[key] is absent, null, or a string of this format. */
+static bool check_string(struct form_check *check, const json_t *parent, const char *key,
+                         enum string_format format)
 {
     const json_t *value = json_member(parent, key);
-    struct instant time;
     if (!value)
         return true;
     if (json_typeof(value) != JSON_STRING) {
-        refuse(check, parent, key, "");
-        check->form = FORM_UNQUOTED;
-        return false;
+        check->failure = FORM_UNQUOTED;
+        return refuse_member(check, parent, key, "");
     }
-    if (shape == SHAPE_TIME && !instant_parse(json_span(value), &time))
-        return refuse(check, parent, key, " is not an RFC 3339 time");
-    if (shape == SHAPE_BASE64 && !base64_valid(json_span(value)))
-        return refuse(check, parent, key, " is not base64; plain text goes under stringData");
+    if (format == STRING_TIME) {
+        struct instant time;
+        if (!instant_parse(json_span(value), &time))
+            return refuse_member(check, parent, key, " is not an RFC 3339 time");
+    }
+    if (format == STRING_BASE64) {
+        if (!base64_valid(json_span(value)))
+            return refuse_member(check, parent, key, " is not base64; plain text goes under stringData");
+    }
     return true;
 }
 
-static bool check_map(struct check *check, const json_t *parent, const char *name, enum shape shape)
+/* parent[key] is absent, null, or a mapping whose values pass check_string. */
+static bool check_string_map(struct form_check *check, const json_t *parent, const char *key,
+                             enum string_format format)
 {
-    json_t *map = json_member(parent, name);
-    if (map && json_typeof(map) != JSON_OBJECT)
-        return refuse(check, parent, name, " is not a mapping");
-    for (void *entry = json_object_iter(map); entry; entry = json_object_iter_next(map, entry))
-        if (!check_value(check, map, json_object_iter_key(entry), shape))
+    json_t *map = json_member(parent, key);
+    if (!map)
+        return true;
+    if (json_typeof(map) != JSON_OBJECT)
+        return refuse_member(check, parent, key, " is not a mapping");
+    for (void *entry = json_object_iter(map); entry; entry = json_object_iter_next(map, entry)) {
+        if (!check_string(check, map, json_object_iter_key(entry), format))
             return false;
+    }
     return true;
 }
 
-static bool check_kind(struct check *check, const struct secret_object *object)
+/* Whether apiVersion or kind has the expected value, or is left out where the enclosing list implies it. */
+static bool states_or_implies(const struct secret_object *object, const char *key, const char *expected)
+{
+    if (!json_member(object->json, key))
+        return object->kind_implied;
+    return span_is(json_text(object->json, key), expected);
+}
+
+static bool check_secret_form(struct form_check *check, const struct secret_object *object)
 {
     const json_t *json = object->json;
-    bool implied = object->kind_implied;
-    if (json_member(json, "apiVersion") ? !span_is(json_text(json, "apiVersion"), "v1") : !implied)
-        return refuse(check, json, "apiVersion", " is not v1");
-    if (json_member(json, "kind") ? !span_is(json_text(json, "kind"), "Secret") : !implied)
-        return refuse(check, json, "kind", " is not Secret");
-    return true;
+    const json_t *metadata = json_member(json, "metadata");
+    if (!states_or_implies(object, "apiVersion", "v1"))
+        return refuse_member(check, json, "apiVersion", " is not v1");
+    if (!states_or_implies(object, "kind", "Secret"))
+        return refuse_member(check, json, "kind", " is not Secret");
+    if (!check_string(check, json, "type", STRING_ANY))
+        return false;
+    if (!check_string(check, metadata, "namespace", STRING_ANY))
+        return false;
+    if (!check_string(check, metadata, "creationTimestamp", STRING_TIME))
+        return false;
+    if (!check_string(check, metadata, "deletionTimestamp", STRING_TIME))
+        return false;
+    if (!check_string_map(check, metadata, "labels", STRING_ANY))
+        return false;
+    if (!check_string_map(check, metadata, "annotations", STRING_ANY))
+        return false;
+    if (!check_string_map(check, json, "stringData", STRING_ANY))
+        return false;
+    return check_string_map(check, json, "data", STRING_BASE64);
 }
 
 enum secret_form secret_object_check(const struct secret_object *object, struct problem *problem)
 {
-    struct check check = {object->document, problem, FORM_INVALID};
-    const json_t *json = object->json;
-    const json_t *metadata = json_member(json, "metadata");
-    bool valid = check_kind(&check, object) && check_value(&check, json, "type", SHAPE_TEXT) &&
-                 check_value(&check, metadata, "namespace", SHAPE_TEXT) &&
-                 check_value(&check, metadata, "creationTimestamp", SHAPE_TIME) &&
-                 check_value(&check, metadata, "deletionTimestamp", SHAPE_TIME) &&
-                 check_map(&check, metadata, "labels", SHAPE_TEXT) &&
-                 check_map(&check, metadata, "annotations", SHAPE_TEXT) &&
-                 check_map(&check, json, "stringData", SHAPE_TEXT) &&
-                 check_map(&check, json, "data", SHAPE_BASE64);
-    return valid ? FORM_VALID : check.form;
+    struct form_check check = {.document = object->document, .problem = problem, .failure = FORM_INVALID};
+    if (!check_secret_form(&check, object))
+        return check.failure;
+    return FORM_VALID;
 }
 
-static const json_t *map_holding(const struct secret_object *object, const char *key, bool *plain)
+/* As in an API server, a key in stringData overrides the one in data, even if its value is null. */
+static bool is_in_string_data(const struct secret_object *object, const char *key)
 {
-    const json_t *map = json_member(object->json, "stringData");
-    *plain = json_object_get(map, key) != NULL;
-    return *plain ? map : json_member(object->json, "data");
+    return json_object_get(json_member(object->json, "stringData"), key) != NULL;
+}
+
+static const json_t *map_for_key(const struct secret_object *object, const char *key)
+{
+    if (is_in_string_data(object, key))
+        return json_member(object->json, "stringData");
+    return json_member(object->json, "data");
 }
 
 void secret_object_value(const struct secret_object *object, const char *key, struct buffer *out)
 {
-    bool plain;
-    struct span value = json_text(map_holding(object, key, &plain), key);
-    if (plain)
+    struct span value = json_text(map_for_key(object, key), key);
+    if (is_in_string_data(object, key))
         buffer_append_span(out, value);
     else
         base64_decode(value, out);
@@ -121,14 +155,12 @@ void secret_object_value(const struct secret_object *object, const char *key, st
 
 bool secret_object_has(const struct secret_object *object, const char *key)
 {
-    bool plain;
-    return json_object_get(map_holding(object, key, &plain), key) != NULL;
+    return json_object_get(map_for_key(object, key), key) != NULL;
 }
 
 unsigned secret_object_line(const struct secret_object *object, const char *key)
 {
-    bool plain;
     if (!secret_object_has(object, key))
         return document_line(object->document, object->json, NULL);
-    return document_line(object->document, map_holding(object, key, &plain), key);
+    return document_line(object->document, map_for_key(object, key), key);
 }

@@ -46,3 +46,9 @@ TEST(groups_are_sorted_by_byte_without_repeats)
     EXPECT_SPAN(buffer_span(&out), "a,a-b,a0,a:b,ab,b");
     buffer_free(&out);
 }
+
+TEST(the_first_invalid_item_can_be_asked_for)
+{
+    EXPECT_SPAN(groups_first_invalid(SPAN(PREFIX "a,x,y")), "x");
+    EXPECT_SPAN(groups_first_invalid(SPAN(PREFIX "a")), "");
+}

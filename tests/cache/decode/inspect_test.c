@@ -151,46 +151,6 @@ TEST(a_record_never_holds_the_secret_and_no_copy_is_left_behind)
     EXPECT_EQUAL(heap_unwiped_blocks(), 0);
 }
 
-static bool same_token(struct sample first, struct sample second)
-{
-    struct record *a = record_of(sample_json(first));
-    struct record *b = record_of(sample_json(second));
-    bool same = record_same_token(a, b);
-    record_release(a);
-    record_release(b);
-    return same;
-}
-
-TEST(two_records_share_a_token_only_by_id_and_a_usable_secret)
-{
-    EXPECT(same_token((struct sample){0}, (struct sample){.expiration = ABSENT}));
-    EXPECT(!same_token((struct sample){0}, (struct sample){.id = "ghijkl"}));
-    EXPECT(!same_token((struct sample){0}, (struct sample){.secret = "aaaaaaaaaaaaaaaa"}));
-    EXPECT(!same_token((struct sample){0}, (struct sample){.secret = ABSENT}));
-    EXPECT(!same_token((struct sample){.secret = ABSENT}, (struct sample){.secret = ABSENT}));
-}
-
-static bool shares_text(struct sample sample)
-{
-    struct record *first = SAMPLE_RECORD(.id = "ghijkl");
-    struct record *second = record_of(sample_json(sample));
-    size_t size = record_size(second);
-    record_share_text(second, first);
-    bool shared = second->text == first->text;
-    record_release(first);
-    EXPECT_EQUAL(record_size(second), size);
-    record_release(second);
-    return shared;
-}
-
-TEST(records_share_their_text_only_where_all_of_it_is_equal)
-{
-    EXPECT(shares_text((struct sample){0}));
-    EXPECT(!shares_text((struct sample){.groups = SAMPLE_GROUP}));
-    EXPECT(!shares_text((struct sample){.description = "other"}));
-    EXPECT(!shares_text((struct sample){.signing = ABSENT}));
-}
-
 TEST(a_duplicate_is_unreadable_and_says_why)
 {
     struct record *secret = record_for_duplicate(id_of(SAMPLE_ID));
