@@ -1,21 +1,38 @@
-/* The built-in authenticator makes nine checks, in this order:
+/* Start reading here. "The built-in" is kube-apiserver's own bootstrap-token authenticator: the function
+ * AuthenticateToken in Kubernetes' plugin/pkg/auth/authenticator/token/bootstrap/bootstrap.go.
+ * It makes nine checks, and so does this folder, in the same order:
  *
- *   1. The token has the shape of a bootstrap token.    token.c
- *   2. kube-system has a Secret for its ID.             here, through the lister
- *   3 to 9. That Secret's fields.                       secret.c
+ *   Rule                                          In the built-in        Here
+ *   1. The token has the right shape.             ParseToken             token.c
+ *   2. kube-system has a Secret for its ID.       lister.Get             judge_lookup, below
+ *   3. The Secret is not being deleted.           DeletionTimestamp      secret.c
+ *   4. It has the bootstrap-token type.           Type                   secret.c
+ *   5. token-secret matches.                      ConstantTimeCompare    secret.c, digest.c
+ *   6. token-id matches.                          GetData                secret.c
+ *   7. It has not expired.                        HasExpired             secret.c, base/instant.c
+ *   8. usage-bootstrap-authentication is "true".  GetData                secret.c
+ *   9. The extra groups are valid.                GetGroups              secret.c, groups.c
  *
- * A check that fails is a skip, and a lookup error other than NotFound is a failure. Policy comes last. */
+ * The built-in returns a response, a bare false or an error. reason.c calls these grant, skip and failure.
+ * A rule that fails is a skip, and a lookup error other than NotFound is a failure.
+ *
+ * bootgate adds two things, and neither can grant a token that fails a rule. Its lister may answer from a
+ * copy that is not current (lister.h), and an operator's policy may refuse after rule 9 (policy.c). */
 #include "auth/authenticate.h"
 
 static enum reason judge_secret_and_policy(const struct authenticator *authenticator,
                                            const struct secret *secret, const struct digest *presented,
                                            struct instant now)
 {
+    /* A lister that reports a find must give the Secret. */
     if (!secret)
         return REASON_INTERNAL;
+
+    /* Rules 3 to 9 */
     enum reason reason = secret_judge(secret, presented, now);
     if (reason != REASON_OK)
         return reason;
+
     return policy_judge(authenticator->policy, authenticator->cluster, secret, now);
 }
 
@@ -37,6 +54,8 @@ static enum reason judge_lookup(const struct authenticator *authenticator, const
     case LOOKUP_FOUND:
         return judge_secret_and_policy(authenticator, lookup->secret, presented, now);
     case LOOKUP_FOUND_EARLIER:
+        /* The Secret may have been mended since, and the caller may cache a skip. So a refusal is a failure.
+         */
         if (judge_secret_and_policy(authenticator, lookup->secret, presented, now) == REASON_OK)
             return REASON_OK;
         return failure_of(lookup);
@@ -70,6 +89,9 @@ struct verdict authenticate(const struct authenticator *authenticator, struct sp
 enum reason authenticate_preview(const struct authenticator *authenticator, token_id id, struct instant now)
 {
     struct lookup lookup = authenticator->lister.get(authenticator->lister.context, id);
+
+    /* Presenting the stored digest passes rule 5, if the Secret has a token-secret that anyone could match.
+     */
     struct digest right = {0};
     if (lookup.secret)
         right = lookup.secret->digest;

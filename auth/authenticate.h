@@ -1,4 +1,5 @@
-/* The decision: the built-in authenticator's rules in its order, then policy. */
+/* The decision: the built-in authenticator's rules in its order, then policy.
+ * Any thread may call these, with a lister of its own. Nothing they return needs freeing. */
 #pragma once
 
 #include "auth/lister.h"
@@ -7,15 +8,18 @@
 struct authenticator {
     struct secret_lister lister;
     const struct policy *policy; /* or NULL */
-    const char *cluster;
+    const char *cluster;         /* the name that the policy's patterns are matched against */
 };
 
+/* A grant is for the user system:bootstrap:ID, in BOOTSTRAPPERS_GROUP and then granted->extra_groups.
+ * A zeroed verdict is a failure. */
 struct verdict {
     enum reason reason;           /* a grant is REASON_OK, and nothing else */
     token_id id;                  /* zero for a token of another shape */
     const struct secret *granted; /* on a grant, for its groups; borrowed from the lister */
 };
 
+/* bearer is the exact bytes that the client presented. */
 MUST_CHECK struct verdict authenticate(const struct authenticator *authenticator, struct span bearer,
                                        struct instant now);
 

@@ -7,11 +7,11 @@ struct digest {
     unsigned char bytes[16];
 };
 
-/* Call once, before any thread starts. */
+/* Call once, before any thread starts. After that, any thread may call the others. */
 MUST_CHECK bool digest_choose_key(void);
 
-/* secret has passed token_secret_valid. */
+/* False if the secret is not 16 bytes long, or if memory has run out. */
 MUST_CHECK bool digest_compute(struct span secret, struct digest *out);
 
-/* Constant time. */
+/* It takes the same time whether or not they are equal. */
 MUST_CHECK bool digest_equal(const struct digest *a, const struct digest *b);

@@ -1,4 +1,4 @@
-/* The extra groups of a token: a comma-separated list, as in auth-extra-groups. */
+/* The extra groups of a token: a comma-separated list, as in auth-extra-groups. Any thread may call these. */
 #pragma once
 
 #include "auth/base/buffer.h"
@@ -16,5 +16,6 @@ MUST_CHECK bool groups_valid(struct span list, struct span *bad);
 /* That item, for a list that is not valid. It points into the list. */
 struct span groups_first_invalid(struct span list);
 
-/* Appends the list sorted and without repeats, as the built-in authenticator reports it. */
+/* Appends the list sorted and without repeats. The built-in sorts BOOTSTRAPPERS_GROUP in with them, where it
+ * always comes first, being a prefix of every valid group. The caller checks buffer_ok. */
 void groups_normalize(struct span list, struct buffer *out);

@@ -5,21 +5,28 @@
 #include "auth/secret.h"
 
 enum lookup_outcome {
-    LOOKUP_ERROR,         /* the lister can't say; zero, so that a zeroed result is a failure */
-    LOOKUP_NOT_FOUND,     /* the lister vouches that there is none */
-    LOOKUP_FOUND,         /* and is current */
-    LOOKUP_FOUND_EARLIER, /* recent enough to grant by, but it may have been mended since: never a skip */
+    /* The lister can't say. It is zero, so that a zeroed lookup is a failure. */
+    LOOKUP_ERROR,
+    /* The lister's copy is current, and has no such Secret. */
+    LOOKUP_NOT_FOUND,
+    /* The lister's copy is current, and has the Secret. */
+    LOOKUP_FOUND,
+    /* The copy has the Secret but has stopped following the cluster. It is recent enough for a grant, but
+     * not for a skip. */
+    LOOKUP_FOUND_EARLIER,
 };
 
 struct lookup {
     enum lookup_outcome outcome;
-    enum reason failure; /* for LOOKUP_ERROR and LOOKUP_FOUND_EARLIER */
-    const struct secret
-        *secret; /* where found; the lister keeps it valid until it is asked again or closed */
+    /* Why the copy is not current, for LOOKUP_ERROR and LOOKUP_FOUND_EARLIER. */
+    enum reason failure;
+    /* The Secret, if found. The lister owns it, and keeps it valid until it is asked again or closed. */
+    const struct secret *secret;
 };
 
 struct secret_lister {
-    /* Any thread may call it. It never waits on the network or a disk. */
+    /* Looks for the Secret named bootstrap-token-ID in kube-system. It runs on the thread that called
+     * authenticate, and never waits on the network or a disk. */
     struct lookup (*get)(void *context, token_id id);
     void *context;
 };

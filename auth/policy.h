@@ -4,22 +4,24 @@
 #include "auth/reason.h"
 #include "auth/secret.h"
 
-/* Never changes once parsed, so any thread may read it. */
+/* One item of a policy file's `rules`. Each comment starts with the key that sets the field. */
 struct policy_rule {
-    struct buffer patterns; /* separated by NUL */
-    struct buffer groups;   /* the same */
-    int64_t max_age;        /* 0 for none */
-    bool limits_groups;
-    bool require_expiration;
-    bool frozen;
+    struct buffer patterns;  /* clusters: shell-style patterns, with a NUL between each two */
+    bool frozen;             /* frozen: refuse every token */
+    bool require_expiration; /* requireExpiration: refuse a token that never expires */
+    int64_t max_age;         /* maxAge: in microseconds, or 0 for no limit */
+    bool limits_groups;      /* allowedGroups: whether it was given; an empty list allows no extra group */
+    struct buffer groups;    /* allowedGroups: with a NUL between each two */
 };
 
+/* A policy never changes once it is built, so any thread may read it. */
 struct policy {
     struct policy_rule *rules;
     size_t count;
 };
 
-void policy_free(struct policy *policy); /* takes NULL */
+/* Frees the policy, its array of rules and their buffers. It takes NULL. */
+void policy_free(struct policy *policy);
 
 /* REASON_OK, or the first refusal by a rule that matches the cluster. A NULL policy refuses nothing. */
 MUST_CHECK enum reason policy_judge(const struct policy *policy, const char *cluster,

@@ -4,30 +4,37 @@
 #include "auth/base/span.h"
 
 enum answer {
-    ANSWER_FAILURE,
-    ANSWER_SKIP,
+    ANSWER_FAILURE, /* bootgate can't say, as when the built-in returns an error */
+    ANSWER_SKIP,    /* the token is not authenticated */
     ANSWER_GRANT,
 };
 
 enum reason {
-    REASON_INTERNAL, /* zero, so that a zeroed verdict refuses */
+    /* Failures. The first is zero, so that a zeroed verdict refuses. */
+    REASON_INTERNAL,
     REASON_CACHE_SYNCING,
     REASON_CACHE_INTERRUPTED,
     REASON_CACHE_STALE,
-    REASON_NOT_BOOTSTRAP_TOKEN,
-    REASON_NOT_FOUND,
-    REASON_DELETING,
-    REASON_WRONG_TYPE,
-    REASON_WRONG_SECRET,
-    REASON_WRONG_ID,
-    REASON_EXPIRED,
-    REASON_BAD_EXPIRATION,
-    REASON_NO_AUTH_USAGE,
-    REASON_BAD_GROUPS,
+
+    /* Skips by the built-in's rules, which authenticate.c numbers. */
+    REASON_NOT_BOOTSTRAP_TOKEN, /* 1 */
+    REASON_NOT_FOUND,           /* 2 */
+    REASON_DELETING,            /* 3 */
+    REASON_WRONG_TYPE,          /* 4 */
+    REASON_WRONG_SECRET,        /* 5 */
+    REASON_WRONG_ID,            /* 6 */
+    REASON_EXPIRED,             /* 7 */
+    REASON_BAD_EXPIRATION,      /* 7 */
+    REASON_NO_AUTH_USAGE,       /* 8 */
+    REASON_BAD_GROUPS,          /* 9 */
+
+    /* Skips by an operator's policy. */
     REASON_POLICY_FROZEN,
     REASON_POLICY_MAX_AGE,
     REASON_POLICY_NO_EXPIRATION,
     REASON_POLICY_GROUP,
+
+    /* The only grant. It stays last, for REASON_COUNT. */
     REASON_OK,
 };
 enum {
@@ -35,12 +42,13 @@ enum {
 };
 
 struct reason_info {
-    const char *name;
+    const char *name; /* as in the X-Bootgate-Reason header */
     enum answer answer;
-    const char *meaning;
-    const char *remedy;
+    const char *meaning; /* a clause about the token or its cluster */
+    const char *remedy;  /* whole sentences */
 };
 
+/* Any thread may call these. What they return is static. */
 const struct reason_info *reason_info(enum reason reason);
 MUST_CHECK bool reason_parse(struct span name, enum reason *out);
 const char *answer_name(enum answer answer);

@@ -9,7 +9,8 @@ bool secret_read(const struct secret_fields *fields, struct secret *out, struct 
     /* Rule 3: the Secret is not being deleted. */
     out->not_deleting = !fields->has_deletion_timestamp;
 
-    /* Rule 4: it has the type of a bootstrap token. */
+    /* Rule 4: it has the type of a bootstrap token. The built-in also skips a Secret with no data here.
+     * Such a Secret fails rule 5, which is a skip too. */
     out->type_right = span_is(fields->type, TOKEN_SECRET_TYPE);
 
     /* Rule 5: token-secret matches. A value of another shape can match no token that passed rule 1. */
@@ -23,8 +24,8 @@ bool secret_read(const struct secret_fields *fields, struct secret *out, struct 
     if (out->id != 0)
         out->id_right = token_id_parse(fields->token_id) == out->id;
 
-    /* Rule 7: it has not expired. An empty expiration never does, and one that can't be parsed already has.
-     */
+    /* Rule 7: it has not expired. An empty expiration means never. One that can't be parsed counts as
+     * expired. */
     out->never_expires = fields->expiration.size == 0;
     if (out->never_expires)
         out->expiration_valid = true;

@@ -2,7 +2,8 @@
  *
  * The built-in reads the Secret at every review. bootgate must not keep token-secret, so it works in two
  * steps: secret_read puts each field to its rule when the Secret arrives, and secret_judge goes through the
- * results at each review. Both follow the built-in's order, and use the rule numbers of authenticate.c. */
+ * results at each review. Both follow the built-in's order, and use the rule numbers of authenticate.c.
+ * Any thread may call them. */
 #pragma once
 
 #include "auth/base/buffer.h"
@@ -26,28 +27,31 @@ struct secret_fields {
 
 /* What is kept of those fields. Each flag is true only where its rule is met, so zeroed grants nothing. */
 struct secret {
-    token_id id;   /* from the Secret's name; zero where no lookup can reach it */
-    bool readable; /* false for a Secret that could not be decoded, which has no other fact but its ID */
-    bool not_deleting;
-    bool type_right;
-    bool has_digest;
-    bool id_right;
-    bool expiration_valid;
-    bool never_expires;
-    bool may_authenticate;
-    bool groups_valid;
-    bool has_created;
+    token_id id;           /* from the Secret's name; zero if no lookup can reach it */
+    bool readable;         /* false if it could not be decoded; then only id is set */
+    bool not_deleting;     /* rule 3 */
+    bool type_right;       /* rule 4 */
+    bool has_digest;       /* rule 5: token-secret has the shape of a secret, and digest is set */
+    bool id_right;         /* rule 6 */
+    bool expiration_valid; /* rule 7: never_expires is true, or expires is set */
+    bool never_expires;    /* rule 7 */
+    bool may_authenticate; /* rule 8 */
+    bool groups_valid;     /* rule 9 */
+    bool has_created;      /* created is set; for policy */
     struct digest digest;
     struct instant expires;
     struct instant created;
     const char *extra_groups; /* valid, sorted and comma-separated; borrowed */
 };
 
-/* out->extra_groups points into groups, which must be empty. False only when memory has run out. */
+/* out->extra_groups points into groups, which must be empty and which the caller frees.
+ * False only when memory has run out. */
 MUST_CHECK bool secret_read(const struct secret_fields *fields, struct secret *out, struct buffer *groups);
 
 /* REASON_OK, or the first rule that fails. presented is the digest of the half after the token's dot. */
 MUST_CHECK enum reason secret_judge(const struct secret *secret, const struct digest *presented,
                                     struct instant now);
 
+/* Whether its expiration is a time that has come. It is false for one that can't be parsed, so rule 7 also
+ * needs expiration_valid. */
 bool secret_expired(const struct secret *secret, struct instant now);

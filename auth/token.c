@@ -1,51 +1,74 @@
 #include "auth/token.h"
 
+/* An ID is read as a number in base 36, plus one so that zero is left over. 36^6 fits in 32 bits. */
+static const char id_digits[] = "0123456789abcdefghijklmnopqrstuvwxyz";
 enum {
     RADIX = 36
 };
 
+/* Rule 1. The built-in matches the whole token against [a-z0-9]{6}\.[a-z0-9]{16}. */
 bool token_parse(struct span text, struct token *out)
 {
-    if (text.size != TOKEN_ID_LENGTH + 1 + TOKEN_SECRET_LENGTH || text.data[TOKEN_ID_LENGTH] != '.')
+    if (text.size != TOKEN_ID_LENGTH + 1 + TOKEN_SECRET_LENGTH)
+        return false;
+    if (text.data[TOKEN_ID_LENGTH] != '.')
         return false;
     out->id = token_id_parse((struct span){text.data, TOKEN_ID_LENGTH});
+    if (out->id == 0)
+        return false;
     out->secret = (struct span){text.data + TOKEN_ID_LENGTH + 1, TOKEN_SECRET_LENGTH};
-    return token_secret_valid(out->secret) && out->id != 0;
+    return token_secret_valid(out->secret);
 }
 
 bool token_secret_valid(struct span secret)
 {
     if (secret.size != TOKEN_SECRET_LENGTH)
         return false;
-    /* No branch depends on a secret byte. */
+
+    /* No branch depends on a secret byte. A byte below '0' or 'a' wraps round to a large number. */
     unsigned valid = 1;
     for (size_t i = 0; i < TOKEN_SECRET_LENGTH; i++) {
         unsigned byte = (unsigned char)secret.data[i];
-        valid &= (unsigned)(byte - '0' < 10) | (unsigned)(byte - 'a' < 26);
+        unsigned digit = byte - '0' < 10;
+        unsigned letter = byte - 'a' < 26;
+        valid &= digit | letter;
     }
     return valid;
 }
 
+static token_id id_digit_value(char byte)
+{
+    if (is_digit(byte))
+        return (token_id)(byte - '0');
+    return (token_id)(byte - 'a' + 10);
+}
+
 token_id token_id_parse(struct span text)
 {
-    if (text.size != TOKEN_ID_LENGTH || !span_all(text, is_lower_or_digit))
+    if (text.size != TOKEN_ID_LENGTH)
         return 0;
-    token_id id = 0;
+    if (!span_all(text, is_lower_or_digit))
+        return 0;
+    token_id number = 0;
     for (size_t i = 0; i < TOKEN_ID_LENGTH; i++)
-        id = id * RADIX + (token_id)(is_digit(text.data[i]) ? text.data[i] - '0' : text.data[i] - 'a' + 10);
-    return id + 1;
+        number = number * RADIX + id_digit_value(text.data[i]);
+    return number + 1;
 }
 
 token_id token_id_of_secret_name(struct span name)
 {
-    return span_take_prefix(&name, TOKEN_SECRET_PREFIX) ? token_id_parse(name) : 0;
+    if (!span_take_prefix(&name, TOKEN_SECRET_PREFIX))
+        return 0;
+    return token_id_parse(name);
 }
 
 struct token_id_text token_id_format(token_id id)
 {
     struct token_id_text out = {0};
-    id--;
-    for (size_t i = TOKEN_ID_LENGTH; i > 0; i--, id /= RADIX)
-        out.text[i - 1] = "0123456789abcdefghijklmnopqrstuvwxyz"[id % RADIX];
+    token_id number = id - 1;
+    for (size_t i = TOKEN_ID_LENGTH; i > 0; i--) {
+        out.text[i - 1] = id_digits[number % RADIX];
+        number /= RADIX;
+    }
     return out;
 }

@@ -1,4 +1,5 @@
-/* A bootstrap token: a public ID of 6 characters, a dot, and a secret of 16, all from [a-z0-9]. */
+/* A bootstrap token: a public ID of 6 characters, a dot, and a secret of 16, all from [a-z0-9].
+ * Any thread may call these functions. */
 #pragma once
 
 #include "auth/base/span.h"
@@ -22,10 +23,11 @@ struct token {
     struct span secret; /* borrowed from the parsed text */
 };
 
+/* Nothing is trimmed or case-folded. */
 MUST_CHECK bool token_parse(struct span text, struct token *out);
 MUST_CHECK bool token_secret_valid(struct span secret);
 
-/* Both give zero for text of any other shape. */
+/* The ID in "abcdef", and in "bootstrap-token-abcdef". Both give zero for text of any other shape. */
 token_id token_id_parse(struct span text);
 token_id token_id_of_secret_name(struct span name);
 

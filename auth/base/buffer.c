@@ -27,14 +27,20 @@ static void wipe_and_free(struct buffer *buffer)
     free(buffer->data);
 }
 
-/* Not realloc, which would leave the old bytes behind unwiped. */
-static bool grow(struct buffer *buffer, size_t needed)
+/* Makes room for this many bytes in all, and a NUL. realloc would leave the old bytes behind, unwiped. */
+static bool buffer_reserve(struct buffer *buffer, size_t needed)
 {
-    size_t capacity = buffer->data ? buffer->capacity * 2 : FIRST_CAPACITY;
+    size_t capacity = FIRST_CAPACITY;
+    if (buffer->data) {
+        if (needed <= buffer->capacity)
+            return true;
+        capacity = buffer->capacity * 2;
+    }
     if (capacity < needed)
         capacity = needed;
     if (capacity > buffer->limit)
         capacity = buffer->limit;
+
     char *data = malloc(capacity + 1);
     if (!data)
         return false;
@@ -55,7 +61,7 @@ void *buffer_extend(struct buffer *buffer, size_t size)
         return NULL;
     }
     size_t start = buffer->size;
-    if ((!buffer->data || start + size > buffer->capacity) && !grow(buffer, start + size)) {
+    if (!buffer_reserve(buffer, start + size)) {
         buffer->fault = BUFFER_NO_MEMORY;
         return NULL;
     }
@@ -66,7 +72,9 @@ void *buffer_extend(struct buffer *buffer, size_t size)
 
 void buffer_append(struct buffer *buffer, const void *data, size_t size)
 {
-    void *room = size > 0 ? buffer_extend(buffer, size) : NULL;
+    if (size == 0)
+        return;
+    void *room = buffer_extend(buffer, size);
     if (room)
         memcpy(room, data, size);
 }
@@ -85,7 +93,8 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    /* An error is -1, which no buffer has room for. */
+    /* On an error vsnprintf gives -1. That becomes a size that no buffer has room for, so the buffer fails.
+     */
     size_t size = (size_t)vsnprintf(NULL, 0, format, arguments);
     va_end(arguments);
     char *room = buffer_extend(buffer, size);
@@ -100,6 +109,7 @@ void buffer_truncate(struct buffer *buffer, size_t size)
 {
     if (size >= buffer->size)
         return;
+    /* This writes zeros, so the text still ends with NUL. */
     OPENSSL_cleanse(buffer->data + size, buffer->size - size);
     buffer->size = size;
 }
@@ -111,7 +121,9 @@ struct span buffer_span(const struct buffer *buffer)
 
 const char *buffer_text(const struct buffer *buffer)
 {
-    return buffer->data ? buffer->data : "";
+    if (!buffer->data)
+        return "";
+    return buffer->data;
 }
 
 void buffer_free(struct buffer *buffer)

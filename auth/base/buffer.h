@@ -1,12 +1,13 @@
-/* Growing memory with a ceiling from birth. It is wiped whenever it moves or is freed.
- * The first failure sticks and later appends do nothing, so check buffer_ok once, before use. */
+/* Memory that grows up to a fixed limit. It may hold secrets, so it is wiped whenever it moves or is freed.
+ * The first failure sticks and later appends do nothing, so check buffer_ok once, before use.
+ * A buffer has no lock. Its owner frees it with buffer_free. */
 #pragma once
 
 #include "auth/base/span.h"
 
 enum buffer_fault {
     BUFFER_OK,
-    BUFFER_FULL,
+    BUFFER_FULL, /* an append would have passed the limit */
     BUFFER_NO_MEMORY,
 };
 
@@ -28,6 +29,8 @@ void buffer_printf(struct buffer *buffer, const char *format, ...) __attribute__
 
 /* Adds size bytes for the caller to fill. Returns them, or NULL on failure. */
 MUST_CHECK void *buffer_extend(struct buffer *buffer, size_t size);
+
+/* Wipes and drops all but the first size bytes. */
 void buffer_truncate(struct buffer *buffer, size_t size);
 
 /* Both are borrowed until the next change. The text ends with NUL. */

@@ -17,7 +17,7 @@ struct instant {
 /* Go's time.Parse(time.RFC3339), quirks included. Digits past the microsecond are dropped. */
 MUST_CHECK bool instant_parse(struct span text, struct instant *out);
 
-/* Go's time.ParseDuration, less negative values. */
+/* Go's time.ParseDuration, except that a negative value is refused. */
 MUST_CHECK bool duration_parse(struct span text, int64_t *out);
 
 struct time_text {

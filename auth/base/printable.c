@@ -11,55 +11,86 @@ enum {
     ESCAPE_SIZE = 16,
 };
 
+/* Characters that show nothing, or that can reorder or break the text around them. */
 static bool is_invisible(uint32_t point)
 {
-    static const uint32_t ranges[][2] = {{0x80, 0xa0},     {0x61c, 0x61c},   {0x200b, 0x200f},
-                                         {0x2028, 0x202e}, {0x2060, 0x206f}, {0xfeff, 0xfeff}};
-    for (size_t i = 0; i < COUNT_OF(ranges); i++)
-        if (point >= ranges[i][0] && point <= ranges[i][1])
+    static const struct {
+        uint32_t first;
+        uint32_t last;
+    } ranges[] = {
+        {0x80, 0xa0},     /* C1 controls, and the no-break space */
+        {0x61c, 0x61c},   /* the Arabic letter mark */
+        {0x200b, 0x200f}, /* zero-width characters and direction marks */
+        {0x2028, 0x202e}, /* line and paragraph separators, and direction overrides */
+        {0x2060, 0x206f}, /* invisible operators and direction isolates */
+        {0xfeff, 0xfeff}, /* the byte order mark */
+    };
+    for (size_t i = 0; i < COUNT_OF(ranges); i++) {
+        if (point >= ranges[i].first && point <= ranges[i].last)
             return true;
+    }
     return false;
 }
 
-/* Takes one character, and returns it or its escape. */
+/* Takes one UTF-8 character, or else one byte, from the input. Returns it, or the escape to show for it. */
 static struct span take_character(struct span *input, char escape[ESCAPE_SIZE])
 {
-    unsigned char byte = (unsigned char)input->data[0];
     ucs4_t point = 0;
-    int decoded = u8_mbtoucr(&point, (const uint8_t *)input->data, input->size);
-    size_t length = decoded > 1 ? (size_t)decoded : 0;
-    struct span character = {input->data, length > 0 ? length : 1};
-    *input = (struct span){input->data + character.size, input->size - character.size};
+    int length = u8_mbtoucr(&point, (const uint8_t *)input->data, input->size);
+    struct span character = {input->data, 1};
+    if (length > 1)
+        character.size = (size_t)length;
+    input->data += character.size;
+    input->size -= character.size;
 
+    if (character.size > 1) {
+        if (!is_invisible(point))
+            return character;
+        (void)snprintf(escape, ESCAPE_SIZE, "\\u%04x", point);
+        return span_of(escape);
+    }
+
+    unsigned char byte = (unsigned char)character.data[0];
+    if (byte >= ' ' && byte <= '~')
+        return character;
     if (byte == '\n')
         return SPAN("\\n");
-    if (length > 0 && is_invisible(point))
-        (void)snprintf(escape, ESCAPE_SIZE, "\\u%04x", point);
-    else if (length == 0 && (byte < ' ' || byte > '~'))
-        (void)snprintf(escape, ESCAPE_SIZE, "\\x%02x", byte);
-    else
-        return character;
+    (void)snprintf(escape, ESCAPE_SIZE, "\\x%02x", byte);
     return span_of(escape);
 }
 
+/* word is a whole run of letters and digits. */
+static bool may_be_secret(struct span word, bool after_id, enum concealment concealment)
+{
+    if (word.size < SECRET_LENGTH)
+        return false;
+    return after_id || concealment == CONCEAL_LONG_RUNS;
+}
+
+/* The input is copied in pieces, each a word or one other character. A piece is copied whole or not at all,
+ * so a cut never splits a character or shows the start of a secret. */
 void printable_write(char *out, size_t size, struct span input, enum concealment concealment)
 {
-    static const char cut[] = "...";
+    static const char ellipsis[] = "...";
     size_t used = 0;
-    bool after_id = false;
+    bool after_id = false; /* the last word could be a token's ID, and only dots have followed it */
     while (input.size > 0) {
         char escape[ESCAPE_SIZE];
-        struct span piece = span_take_while(&input, is_letter_or_digit);
-        if (piece.size == 0) {
-            piece = take_character(&input, escape);
-            after_id = after_id && span_is(piece, ".");
+        struct span word = span_take_while(&input, is_letter_or_digit);
+        struct span piece = word;
+        if (word.size > 0) {
+            if (may_be_secret(word, after_id, concealment))
+                piece = SPAN("[hidden]");
+            after_id = word.size >= ID_LENGTH;
         } else {
-            bool conceal = piece.size >= SECRET_LENGTH && (after_id || concealment == CONCEAL_LONG_RUNS);
-            after_id = piece.size >= ID_LENGTH;
-            piece = conceal ? SPAN("[hidden]") : piece;
+            piece = take_character(&input, escape);
+            if (!span_is(piece, "."))
+                after_id = false;
         }
-        if (piece.size > size - sizeof cut - used) {
-            memcpy(out + used, cut, sizeof cut);
+
+        /* Room for the ellipsis and its NUL is always kept. */
+        if (piece.size > size - sizeof ellipsis - used) {
+            memcpy(out + used, ellipsis, sizeof ellipsis);
             return;
         }
         memcpy(out + used, piece.data, piece.size);
@@ -83,19 +114,30 @@ struct excerpt excerpt_of(struct span value)
     return excerpt;
 }
 
-/* Letters alone, so not a secret's base64; and no 16 in lower case, so not a secret within a word. */
-static bool is_camel_case(const char *key)
+/* Whether the key is only letters, and so hardly a secret in base64, with no 16 lower-case ones in a row,
+ * which could be a secret inside a longer word. */
+static bool is_camel_case(struct span key)
 {
-    size_t run = 0;
-    for (; is_letter_or_digit(*key) && !is_digit(*key) && run < SECRET_LENGTH; key++)
-        run = is_lower_or_digit(*key) ? run + 1 : 0;
-    return *key == '\0' && run < SECRET_LENGTH;
+    size_t lower_case_run = 0;
+    for (size_t i = 0; i < key.size; i++) {
+        char byte = key.data[i];
+        if (is_digit(byte) || !is_letter_or_digit(byte))
+            return false;
+        if (is_lower_or_digit(byte))
+            lower_case_run++;
+        else
+            lower_case_run = 0;
+        if (lower_case_run == SECRET_LENGTH)
+            return false;
+    }
+    return true;
 }
 
 struct excerpt excerpt_of_key(const char *key)
 {
+    if (!is_camel_case(span_of(key)))
+        return excerpt_of(span_of(key));
     struct excerpt excerpt;
-    printable_write(excerpt.text, sizeof excerpt.text, span_of(key),
-                    is_camel_case(key) ? CONCEAL_TOKENS : CONCEAL_LONG_RUNS);
+    printable_write(excerpt.text, sizeof excerpt.text, span_of(key), CONCEAL_TOKENS);
     return excerpt;
 }

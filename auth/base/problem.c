@@ -3,23 +3,22 @@
 #include "auth/base/printable.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 
-__attribute__((format(printf, 2, 0))) static void describe(struct problem *problem, const char *format,
-                                                           va_list arguments)
+/* The text is written first, since the arguments may point into the problem. */
+__attribute__((format(printf, 2, 0))) static void problem_describe(struct problem *problem,
+                                                                   const char *format, va_list arguments)
 {
-    /* Longer than the result, so that a token is hidden before the text is cut. */
-    char raw[2 * sizeof problem->text];
-    (void)vsnprintf(raw, sizeof raw, format, arguments);
-    *problem = (struct problem){0};
-    printable_write(problem->text, sizeof problem->text, span_of(raw), CONCEAL_TOKENS);
+    printable_format(problem->text, sizeof problem->text, format, arguments);
+    problem->line = 0;
+    problem->too_large = false;
+    problem->no_memory = false;
 }
 
 bool problem_set(struct problem *problem, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    describe(problem, format, arguments);
+    problem_describe(problem, format, arguments);
     va_end(arguments);
     return false;
 }
@@ -28,7 +27,7 @@ bool problem_at(struct problem *problem, unsigned line, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    describe(problem, format, arguments);
+    problem_describe(problem, format, arguments);
     va_end(arguments);
     problem->line = line;
     return false;
@@ -38,7 +37,7 @@ bool problem_too_large(struct problem *problem, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    describe(problem, format, arguments);
+    problem_describe(problem, format, arguments);
     va_end(arguments);
     problem->too_large = true;
     return false;

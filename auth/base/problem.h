@@ -19,5 +19,5 @@ bool problem_at(struct problem *problem, unsigned line, const char *format, ...)
 bool problem_too_large(struct problem *problem, const char *format, ...) PROBLEM_FORMAT(2);
 bool problem_no_memory(struct problem *problem);
 
-/* Puts "place: " or "place:LINE: " in front. */
+/* Puts "place: " or "place:LINE: " in front of the text, keeps the two flags, and returns false. */
 bool problem_locate(struct problem *problem, const char *place);

@@ -5,12 +5,19 @@
 
 struct span span_of(const char *text)
 {
-    return text ? (struct span){text, strlen(text)} : SPAN("");
+    if (!text)
+        return SPAN("");
+    return (struct span){text, strlen(text)};
 }
 
 bool span_equal(struct span a, struct span b)
 {
-    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+    if (a.size != b.size)
+        return false;
+    /* An empty span may hold NULL, which memcmp and memchr must never be given. */
+    if (a.size == 0)
+        return true;
+    return memcmp(a.data, b.data, a.size) == 0;
 }
 
 bool span_is(struct span span, const char *text)
@@ -25,7 +32,9 @@ bool span_starts_with(struct span span, const char *prefix)
 
 bool span_contains(struct span span, char byte)
 {
-    return span.size > 0 && memchr(span.data, byte, span.size) != NULL;
+    if (span.size == 0)
+        return false;
+    return memchr(span.data, byte, span.size) != NULL;
 }
 
 bool span_all(struct span span, bool (*accept)(char))
@@ -45,7 +54,9 @@ struct span span_trim(struct span span)
 bool span_take_prefix(struct span *span, const char *prefix)
 {
     size_t size = strlen(prefix);
-    if (span->size < size || memcmp(span->data, prefix, size) != 0)
+    if (span->size < size)
+        return false;
+    if (memcmp(span->data, prefix, size) != 0)
         return false;
     span->data += size;
     span->size -= size;
@@ -55,7 +66,9 @@ bool span_take_prefix(struct span *span, const char *prefix)
 bool span_take_suffix(struct span *span, const char *suffix)
 {
     size_t size = strlen(suffix);
-    if (span->size < size || memcmp(span->data + span->size - size, suffix, size) != 0)
+    if (span->size < size)
+        return false;
+    if (memcmp(span->data + span->size - size, suffix, size) != 0)
         return false;
     span->size -= size;
     return true;
@@ -64,8 +77,11 @@ bool span_take_suffix(struct span *span, const char *suffix)
 struct span span_take_while(struct span *span, bool (*accept)(char))
 {
     struct span taken = {span->data, 0};
-    for (; span->size > 0 && accept(*span->data); span->data++, span->size--)
+    while (span->size > 0 && accept(span->data[0])) {
+        span->data++;
+        span->size--;
         taken.size++;
+    }
     return taken;
 }
 
@@ -78,30 +94,40 @@ bool splitter_next(struct splitter *splitter, struct span *item)
 {
     if (splitter->done)
         return false;
-    *item = splitter->rest;
-    const char *end = memchr(item->data, splitter->separator, item->size);
-    splitter->done = end == NULL;
-    if (end) {
-        item->size = (size_t)(end - item->data);
-        splitter->rest = (struct span){end + 1, splitter->rest.size - item->size - 1};
+    struct span rest = splitter->rest;
+    const char *separator = memchr(rest.data, splitter->separator, rest.size);
+    if (!separator) {
+        *item = rest;
+        splitter->done = true;
+        return true;
     }
+    *item = (struct span){rest.data, (size_t)(separator - rest.data)};
+    splitter->rest = (struct span){separator + 1, rest.size - item->size - 1};
     return true;
 }
 
 bool span_to_number(struct span digits, uint64_t most, uint64_t *out)
 {
     *out = 0;
-    for (size_t i = 0; i < digits.size; i++)
-        if (!is_digit(digits.data[i]) || __builtin_mul_overflow(*out, 10, out) ||
-            __builtin_add_overflow(*out, digits.data[i] - '0', out))
+    if (digits.size == 0)
+        return false;
+    for (size_t i = 0; i < digits.size; i++) {
+        if (!is_digit(digits.data[i]))
             return false;
-    return digits.size > 0 && *out <= most;
+        if (__builtin_mul_overflow(*out, 10, out))
+            return false;
+        if (__builtin_add_overflow(*out, digits.data[i] - '0', out))
+            return false;
+    }
+    return *out <= most;
 }
 
 char *span_copy(struct span span)
 {
     char *copy = calloc(1, span.size + 1);
-    if (copy && span.size > 0)
+    if (!copy)
+        return NULL;
+    if (span.size > 0)
         memcpy(copy, span.data, span.size);
     return copy;
 }

@@ -1,4 +1,5 @@
-/* A borrowed run of bytes. It may hold NUL, and is never assumed to end with one. */
+/* A borrowed run of bytes. It may hold NUL, and is never assumed to end with one.
+ * Nothing in this folder keeps state of its own, so any thread may call any of its functions. */
 #pragma once
 
 #include <stdbool.h>
@@ -20,16 +21,22 @@ struct span {
 
 /* NULL gives the empty span. */
 struct span span_of(const char *text);
+
+/* These compare exact bytes, and not in constant time: they are not for secrets. */
 bool span_equal(struct span a, struct span b);
 bool span_is(struct span span, const char *text);
 bool span_starts_with(struct span span, const char *prefix);
 bool span_contains(struct span span, char byte);
 bool span_all(struct span span, bool (*accept)(char));
+
+/* The span without the ASCII white space at either end. */
 struct span span_trim(struct span span);
 
 /* These shorten *span and return true where it starts, or ends, with the text. */
 bool span_take_prefix(struct span *span, const char *prefix);
 bool span_take_suffix(struct span *span, const char *suffix);
+
+/* Removes from *span the accepted bytes at its start, and returns them. */
 struct span span_take_while(struct span *span, bool (*accept)(char));
 
 /* Steps through separated items. The empty span has none; "a," has "a" and "". */
@@ -41,7 +48,7 @@ struct splitter {
 struct splitter span_split(struct span span, char separator);
 bool splitter_next(struct splitter *splitter, struct span *item);
 
-/* Decimal digits and nothing else, with a value of at most most. */
+/* False unless the span is one or more decimal digits, and their value is no more than `most`. */
 MUST_CHECK bool span_to_number(struct span digits, uint64_t most, uint64_t *out);
 
 /* A C string for the caller to free, or NULL when memory has run out. */

@@ -36,3 +36,9 @@ TEST(no_key_is_chosen_without_sha256)
     EXPECT(EVP_set_default_properties(NULL, "provider=none") == 1);
     EXPECT(!digest_choose_key());
 }
+
+TEST(a_secret_of_another_length_has_no_digest)
+{
+    EXPECT(!digest_compute(SPAN("0123456789abcde"), &(struct digest){0}));
+    EXPECT(!digest_compute(SPAN("0123456789abcdef0"), &(struct digest){0}));
+}
