@@ -204,3 +204,9 @@ TEST(a_digest_that_cannot_be_made_is_a_failure)
     store((struct sample){0});
     fail_each_allocation("digest", HEAP_OPENSSL, judge_short_of_memory);
 }
+
+TEST(a_preview_of_an_unknown_id_is_not_found)
+{
+    script(LOOKUP_NOT_FOUND, REASON_INTERNAL, NULL);
+    EXPECT_EQUAL(authenticate_preview(&authenticator, id_of(SAMPLE_ID), NOW), REASON_NOT_FOUND);
+}

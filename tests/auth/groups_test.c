@@ -52,3 +52,14 @@ TEST(the_first_invalid_item_can_be_asked_for)
     EXPECT_SPAN(groups_first_invalid(SPAN(PREFIX "a,x,y")), "x");
     EXPECT_SPAN(groups_first_invalid(SPAN(PREFIX "a")), "");
 }
+
+TEST(a_prefix_sorts_first_from_either_side)
+{
+    const char *lists[] = {"a,ab", "ab,a"};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        struct buffer out = buffer_with_limit(KIB);
+        groups_normalize(span_of(lists[i]), &out);
+        EXPECT_SPAN(buffer_span(&out), "a,ab");
+        buffer_free(&out);
+    }
+}

@@ -65,3 +65,12 @@ TEST(a_lack_of_memory_is_a_fault_of_its_own)
 {
     fail_each_allocation("buffer", HEAP_OWN, append_short_of_memory);
 }
+
+TEST(truncating_never_lengthens_a_buffer)
+{
+    struct buffer buffer = buffer_with_limit(KIB);
+    buffer_append_text(&buffer, "ab");
+    buffer_truncate(&buffer, 3);
+    EXPECT_SPAN(buffer_span(&buffer), "ab");
+    buffer_free(&buffer);
+}

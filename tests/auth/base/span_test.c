@@ -77,3 +77,11 @@ TEST(a_copy_is_a_c_string_or_null)
 {
     fail_each_allocation("span_copy", HEAP_OWN, copy_short_of_memory);
 }
+
+TEST(visible_ascii_has_no_space_control_or_high_byte)
+{
+    EXPECT(span_all(SPAN("!a~"), is_visible_ascii));
+    EXPECT(!is_visible_ascii(' '));
+    EXPECT(!is_visible_ascii('\x7f'));
+    EXPECT(!is_visible_ascii('\x80'));
+}
