@@ -34,7 +34,7 @@ static bool visit(void *context, const struct secret_object *object, struct prob
     (void)problem;
     const struct span *input = context;
     struct record *secret = record_decode(object);
-    REQUIRE(secret && secret->facts.line >= 1 && secret->facts.line <= input->size + 1);
+    REQUIRE(secret && secret->line >= 1 && secret->line <= input->size + 1);
     require_consistent(secret);
     compare_with_wire(object, secret);
     record_release(secret);
