@@ -2,11 +2,14 @@
 
 #include "cache/clock.h"
 
+#include <utlist.h>
+
 #define LONGEST_UNREADY (10 * SECOND)
 #define LONGEST_PAUSE (60 * SECOND)
 enum {
     STARTING_TICK_MS = 20,
     TICK_MS = 1000,
+    DEMAND_TICK_MS = 50,
 };
 
 /* Time alone can change a state, so each is looked at on every tick. */
@@ -27,6 +30,15 @@ static void check_cluster_freshness(void *check, struct cluster *cluster)
     check_freshness(check, &cluster->freshness);
 }
 
+static bool is_every_name_known(struct fleet *fleet, int64_t now)
+{
+    for (size_t i = 0; i < fleet->discovery_count; i++) {
+        if (!freshness_report(&fleet->discoveries[i].freshness, now).listed)
+            return false;
+    }
+    return true;
+}
+
 static void fleet_on_tick(uv_timer_t *timer)
 {
     struct fleet *fleet = timer->data;
@@ -34,8 +46,10 @@ static void fleet_on_tick(uv_timer_t *timer)
     fleet->heartbeat = check.now;
     registry_each(&fleet->registry, check_cluster_freshness, &check);
     for (size_t i = 0; i < fleet->discovery_count; i++)
-        check_freshness(&check, &fleet->discoveries[i]);
+        check_freshness(&check, &fleet->discoveries[i].freshness);
     if (fleet->ready)
+        return;
+    if (!is_every_name_known(fleet, check.now))
         return;
     if (!check.all_attempted && check.now - fleet->started < LONGEST_UNREADY)
         return;
@@ -48,16 +62,94 @@ static void fleet_on_tick(uv_timer_t *timer)
     (void)uv_timer_start(timer, fleet_on_tick, TICK_MS, TICK_MS);
 }
 
+void fleet_demand(struct fleet *fleet, struct cluster *cluster)
+{
+    if (cluster) {
+        pthread_mutex_lock(&fleet->demand_lock);
+        bool is_new = !cluster->in_demand;
+        cluster->in_demand = true;
+        if (is_new) {
+            cluster_hold(cluster);
+            LL_PREPEND2(fleet->new_demands, cluster, next_in_demand);
+        }
+        pthread_mutex_unlock(&fleet->demand_lock);
+        if (!is_new)
+            return;
+    }
+    (void)uv_async_send(&fleet->demand_signal);
+}
+
+static void take_new_demands(struct fleet *fleet)
+{
+    pthread_mutex_lock(&fleet->demand_lock);
+    LL_CONCAT2(fleet->new_demands, fleet->demands, next_in_demand);
+    fleet->demands = fleet->new_demands;
+    fleet->new_demands = NULL;
+    pthread_mutex_unlock(&fleet->demand_lock);
+}
+
+static void hurry_clusters(struct fleet *fleet)
+{
+    struct cluster **link = &fleet->demands;
+    while (*link) {
+        struct cluster *cluster = *link;
+        /* Under the lock, so that a waiter that comes just now is either seen here or makes a new demand. */
+        pthread_mutex_lock(&fleet->demand_lock);
+        bool in_demand = freshness_has_waiters(&cluster->freshness);
+        cluster->in_demand = in_demand;
+        if (!in_demand)
+            *link = cluster->next_in_demand;
+        pthread_mutex_unlock(&fleet->demand_lock);
+        if (!in_demand) {
+            cluster_release(cluster);
+            continue;
+        }
+        registry_hurry(&fleet->registry, cluster);
+        link = &cluster->next_in_demand;
+    }
+}
+
+static void fleet_on_demand_tick(uv_timer_t *timer)
+{
+    struct fleet *fleet = timer->data;
+    take_new_demands(fleet);
+    hurry_clusters(fleet);
+    if (!freshness_has_waiters(&fleet->unknown_names)) {
+        if (!fleet->demands)
+            (void)uv_timer_stop(timer);
+        return;
+    }
+    for (size_t i = 0; i < fleet->discovery_count; i++)
+        fleet->discoveries[i].hurry(fleet->discoveries[i].context);
+    /* Any page or event of any discovery may bring a name, so these waiters simply look again on each tick.
+     */
+    freshness_wake_waiters(&fleet->unknown_names);
+}
+
+static void fleet_on_demand_signal(uv_async_t *signal)
+{
+    struct fleet *fleet = signal->data;
+    (void)uv_timer_start(&fleet->demand_timer, fleet_on_demand_tick, 0, DEMAND_TICK_MS);
+}
+
 bool fleet_start(struct fleet *fleet, uv_loop_t *loop, int64_t max_staleness, struct observer observer)
 {
-    *fleet =
-        (struct fleet){.observer = observer, .started = clock_monotonic(), .heartbeat = clock_monotonic()};
+    *fleet = (struct fleet){.observer = observer,
+                            .started = clock_monotonic(),
+                            .heartbeat = clock_monotonic(),
+                            .demand_lock = PTHREAD_MUTEX_INITIALIZER};
+    freshness_init(&fleet->unknown_names, max_staleness, &fleet->observer, (struct event){0});
     registry_init(&fleet->registry, max_staleness, &fleet->observer);
     followers_start(&fleet->followers, loop, &fleet->observer);
     rate_limiter_start(&fleet->rate_limiter, loop);
     (void)uv_timer_init(loop, &fleet->timer);
     fleet->timer.data = fleet;
     (void)uv_timer_start(&fleet->timer, fleet_on_tick, 0, STARTING_TICK_MS);
+    (void)uv_timer_init(loop, &fleet->demand_timer);
+    fleet->demand_timer.data = fleet;
+    /* uv_loop_init has already made the descriptor that this needs, so it can't fail. */
+    (void)uv_async_init(loop, &fleet->demand_signal, fleet_on_demand_signal);
+    fleet->demand_signal.data = fleet;
     return transfers_start(&fleet->transfers, loop);
 }
 
@@ -73,6 +165,11 @@ void fleet_stop(struct fleet *fleet)
     static const struct observer nobody = {ignore_event, NULL};
     fleet->registry.observer = &nobody;
     uv_close((uv_handle_t *)&fleet->timer, NULL);
+    uv_close((uv_handle_t *)&fleet->demand_timer, NULL);
+    uv_close((uv_handle_t *)&fleet->demand_signal, NULL);
+    /* No cluster has a waiter now, so this releases them all. */
+    take_new_demands(fleet);
+    hurry_clusters(fleet);
     followers_stop(&fleet->followers);
     rate_limiter_stop(&fleet->rate_limiter);
     transfers_stop(&fleet->transfers);
@@ -81,17 +178,20 @@ void fleet_stop(struct fleet *fleet)
 void fleet_destroy(struct fleet *fleet)
 {
     for (size_t i = 0; i < fleet->discovery_count; i++)
-        freshness_destroy(&fleet->discoveries[i]);
+        freshness_destroy(&fleet->discoveries[i].freshness);
+    freshness_destroy(&fleet->unknown_names);
     registry_destroy(&fleet->registry);
 }
 
-struct freshness *fleet_add_discovery(struct fleet *fleet, const char *preset_name)
+struct freshness *fleet_add_discovery(struct fleet *fleet, const char *preset_name,
+                                      void (*hurry)(void *context), void *context)
 {
-    struct freshness *freshness = &fleet->discoveries[fleet->discovery_count];
+    struct fleet_discovery *discovery = &fleet->discoveries[fleet->discovery_count];
+    *discovery = (struct fleet_discovery){.hurry = hurry, .context = context};
     fleet->discovery_count++;
-    freshness_init(freshness, fleet->registry.max_staleness, &fleet->observer,
+    freshness_init(&discovery->freshness, fleet->registry.max_staleness, &fleet->observer,
                    (struct event){.type = EVENT_DISCOVERY_STATE, .source = preset_name});
-    return freshness;
+    return &discovery->freshness;
 }
 
 bool fleet_ready(struct fleet *fleet)
@@ -108,6 +208,6 @@ struct freshness_report fleet_discovery_report(struct fleet *fleet)
 {
     struct freshness_report report = {.state = CACHE_LIVE};
     for (size_t i = 0; i < fleet->discovery_count && report.state == CACHE_LIVE; i++)
-        report = freshness_report(&fleet->discoveries[i], clock_monotonic());
+        report = freshness_report(&fleet->discoveries[i].freshness, clock_monotonic());
     return report;
 }

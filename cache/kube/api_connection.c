@@ -5,6 +5,9 @@
 /* Each open watch keeps both of libcurl's buffers, so they are as small as libcurl allows. */
 #define RECEIVE_BUFFER_SIZE 1024L
 #define SEND_BUFFER_SIZE 16384L
+#define URL_LIMIT (128 * KIB)
+#define KEEPALIVE_IDLE_SECONDS 5L
+#define KEEPALIVE_INTERVAL_SECONDS 2L
 #define BYTES_PER_TURN (64 * KIB)
 #define DISCARDED_BYTES_LIMIT (256 * KIB)
 #define LONGEST_RETRY_AFTER_SECONDS 60
@@ -12,6 +15,7 @@
 struct api_connection {
     struct transfer transfer;
     struct transfers *transfers;
+    const struct endpoint *endpoint;
     CURLSH *pool;
     char curl_error[CURL_ERROR_SIZE];
 
@@ -103,6 +107,12 @@ static bool configure_handle(struct api_connection *connection, const struct end
     errors |= curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, RECEIVE_BUFFER_SIZE);
     errors |= curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, SEND_BUFFER_SIZE);
     errors |= curl_easy_setopt(easy, CURLOPT_DNS_CACHE_TIMEOUT, 1L);
+    /* From 8.17, libcurl by default drops a connection that is a day old, which would be a break. */
+    errors |= curl_easy_setopt(easy, CURLOPT_MAXLIFETIME_CONN, 0L);
+    /* A quiet watch would not otherwise notice that its address has moved to another machine. */
+    errors |= curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    errors |= curl_easy_setopt(easy, CURLOPT_TCP_KEEPIDLE, KEEPALIVE_IDLE_SECONDS);
+    errors |= curl_easy_setopt(easy, CURLOPT_TCP_KEEPINTVL, KEEPALIVE_INTERVAL_SECONDS);
     errors |= curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, connection->curl_error);
     errors |= curl_easy_setopt(easy, CURLOPT_RESOLVER_START_FUNCTION, on_resolver_start);
     errors |= curl_easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, connection);
@@ -121,6 +131,7 @@ struct api_connection *api_connection_open(struct transfers *transfers, const st
     if (!connection)
         return NULL;
     connection->transfers = transfers;
+    connection->endpoint = endpoint;
     connection->transfer.easy = curl_easy_init();
     connection->pool = curl_share_init();
     if (!connection->transfer.easy || !connection->pool)
@@ -143,14 +154,33 @@ void api_connection_close(struct api_connection *connection)
     free(connection);
 }
 
-bool api_connection_get(struct api_connection *connection, const struct api_request *request)
+void api_connection_set_reader(struct api_connection *connection, void (*on_progress)(void *context),
+                               void *context)
 {
     if (!connection)
-        return false;
-    if (!buffer_ok(request->url))
-        return false;
-    connection->transfer.on_progress = request->on_progress;
-    connection->transfer.context = request->context;
+        return;
+    connection->transfer.on_progress = on_progress;
+    connection->transfer.context = context;
+}
+
+static bool set_url(struct api_connection *connection, const struct buffer *path)
+{
+    struct buffer url = api_path_of(buffer_text(&connection->endpoint->base_url));
+    buffer_append_span(&url, buffer_span(path));
+    CURLcode result = CURLE_OUT_OF_MEMORY;
+    if (buffer_ok(path) && buffer_ok(&url))
+        result = curl_easy_setopt(connection->transfer.easy, CURLOPT_URL, buffer_text(&url));
+    buffer_free(&url);
+    return result == CURLE_OK;
+}
+
+bool api_connection_get(struct api_connection *connection, const struct api_request *request,
+                        struct problem *problem)
+{
+    if (!connection)
+        return problem_no_memory(problem);
+    /* The request before this may have ended without its reader hearing of it yet. */
+    transfer_cancel(connection->transfers, &connection->transfer);
     connection->body = request->body;
     connection->same_connection = request->same_connection;
     connection->paused = false;
@@ -167,13 +197,16 @@ bool api_connection_get(struct api_connection *connection, const struct api_requ
     unsigned errors = CURLE_OK;
     errors |= curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, connect_timeout);
     errors |= curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(request->timeout / MILLISECOND));
-    errors |= curl_easy_setopt(easy, CURLOPT_URL, buffer_text(request->url));
     if (errors != CURLE_OK)
-        return false;
-    return transfer_start(connection->transfers, &connection->transfer);
+        return problem_no_memory(problem);
+    if (!set_url(connection, request->path))
+        return problem_no_memory(problem);
+    if (!transfer_start(connection->transfers, &connection->transfer))
+        return problem_no_memory(problem);
+    return true;
 }
 
-void api_connection_read_more(struct api_connection *connection)
+static void read_more(struct api_connection *connection)
 {
     connection->bytes_this_turn = 0;
     if (!connection->paused || !connection->transfer.running)
@@ -188,6 +221,8 @@ void api_connection_read_more(struct api_connection *connection)
 
 struct api_reply api_connection_reply(const struct api_connection *connection)
 {
+    if (!connection)
+        return (struct api_reply){0};
     curl_off_t seconds = 0;
     if (connection->status != 0)
         (void)curl_easy_getinfo(connection->transfer.easy, CURLINFO_RETRY_AFTER, &seconds);
@@ -201,7 +236,7 @@ struct api_reply api_connection_reply(const struct api_connection *connection)
                               .retry_after = seconds * SECOND};
 }
 
-bool api_connection_check(const struct api_connection *connection, struct problem *problem)
+static bool check_reply(const struct api_connection *connection, struct problem *problem)
 {
     const struct transfer *transfer = &connection->transfer;
     if (connection->status != 0 && connection->status != 200)
@@ -219,6 +254,44 @@ bool api_connection_check(const struct api_connection *connection, struct proble
     return true;
 }
 
+enum api_progress api_connection_continue(struct api_connection *connection, struct problem *problem)
+{
+    const struct transfer *transfer = &connection->transfer;
+    /* The text of this refusal is read to its end, which keeps the connection. */
+    if (connection->status == HTTP_TOO_MANY_REQUESTS && transfer->running)
+        return API_PENDING;
+    if (!check_reply(connection, problem)) {
+        if (connection->status == HTTP_TOO_MANY_REQUESTS && transfer->connection_open)
+            return API_THROTTLED;
+        return API_FAILED;
+    }
+    if (!transfer->running)
+        return API_DONE;
+    read_more(connection);
+    return API_PENDING;
+}
+
+bool api_connection_is_connecting(const struct api_connection *connection)
+{
+    if (!connection || connection->same_connection)
+        return false;
+    curl_off_t connected_after = 0;
+    (void)curl_easy_getinfo(connection->transfer.easy, CURLINFO_CONNECT_TIME_T, &connected_after);
+    return connected_after == 0;
+}
+
+struct buffer api_path_of(const char *text)
+{
+    struct buffer path = buffer_with_limit(URL_LIMIT);
+    buffer_append_text(&path, text);
+    return path;
+}
+
+bool api_status_is_lasting(long status)
+{
+    return status == 400 || status == 401 || status == 403 || status == 404;
+}
+
 bool api_status_problem(long status, struct problem *problem)
 {
     static const struct {
@@ -230,7 +303,7 @@ bool api_status_problem(long status, struct problem *problem)
         {403, "Forbidden: the credentials need RBAC to list and watch secrets"},
         {404, "Not Found: the server URL or its path prefix is wrong"},
         {410, "Gone: the resource version has expired, so a new list is needed"},
-        {429, "Too Many Requests: the API server is starting or overloaded"},
+        {429, "Too Many Requests: the API server is starting, or throttles bootgate; see its FlowSchemas"},
     };
     for (size_t i = 0; i < COUNT_OF(refusals); i++) {
         if (refusals[i].status == status)

@@ -9,19 +9,18 @@
 #include "cache/kube/endpoint.h"
 #include "cache/kube/transfers.h"
 
+#define HTTP_TOO_MANY_REQUESTS 429
+
 struct api_connection;
 
 struct api_request {
-    const struct buffer *url;
+    const struct buffer *path; /* follows the endpoint's own URL */
     int64_t timeout;
     /* Fail rather than connect anew. libcurl would otherwise resend the request in silence, to a server that
      * may have been restored to an older state meanwhile. */
     bool same_connection;
     /* Gets the body of a 200 reply. Any other body is thrown away. Borrowed until the request ends. */
     struct buffer *body;
-    /* Called when the status is known, when bytes have come, and at the end. It may close the connection. */
-    void (*on_progress)(void *context);
-    void *context;
 };
 
 struct api_reply {
@@ -38,16 +37,38 @@ MUST_CHECK struct api_connection *api_connection_open(struct transfers *transfer
 /* Takes NULL. A request under way ends with no further call. */
 void api_connection_close(struct api_connection *connection);
 
-/* False when memory has run out. Takes a NULL connection, so that one check covers the opening too. */
-MUST_CHECK bool api_connection_get(struct api_connection *connection, const struct api_request *request);
+/* on_progress is called when the status is known, when bytes have come, and at the end. It may close the
+ * connection. This and the next three take NULL, so that the check on a request covers the opening too. */
+void api_connection_set_reader(struct api_connection *connection, void (*on_progress)(void *context),
+                               void *context);
 
-/* Call from on_progress, having dealt with the bytes so far. */
-void api_connection_read_more(struct api_connection *connection);
+/* Fails only when memory has run out. */
+MUST_CHECK bool api_connection_get(struct api_connection *connection, const struct api_request *request,
+                                   struct problem *problem);
 
+/* Of the request under way, or else the last. */
 struct api_reply api_connection_reply(const struct api_connection *connection);
 
-/* False, with the cause, once the status is not 200 or the transfer has failed. */
-MUST_CHECK bool api_connection_check(const struct api_connection *connection, struct problem *problem);
+/* Whether the request has yet to reach the server's port. */
+bool api_connection_is_connecting(const struct api_connection *connection);
+
+enum api_progress {
+    API_FAILED,    /* with a problem */
+    API_THROTTLED, /* with a problem; the connection is open, and ready for another request */
+    API_PENDING,
+    API_DONE,
+};
+
+/* Call from on_progress, having dealt with the bytes so far. While the reply is pending, more are then read.
+ */
+MUST_CHECK enum api_progress api_connection_continue(struct api_connection *connection,
+                                                     struct problem *problem);
+
+/* A buffer for a request's path, which starts with this text. The caller frees it. */
+struct buffer api_path_of(const char *text);
+
+/* Whether this refusal is one that only a person can mend. */
+bool api_status_is_lasting(long status);
 
 /* What a status other than 200 means, and what to do about it. Returns false. The server's own message is
  * never repeated, since it could hold anything. Any thread may call it. */

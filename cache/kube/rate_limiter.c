@@ -2,76 +2,86 @@
 
 #include <utlist.h>
 
-/* A busy loop runs the timer late, so the pace also falls to what the machine can do. */
+/* One credit comes with each tick. A busy loop runs the timer late, so the rate also falls to what the
+ * machine can do. */
 enum {
     BURST = 32,
     TICK_MS = 4,
-    MOST_UNDER_WAY = 64,
-    PLACE_HELD_MS = 1000,
+    MOST_IN_FLIGHT = 64,
+    LONGEST_IN_FLIGHT_MS = 1000, /* so that a server that hangs does not keep its place */
 };
 
-static void join(struct rate_limiter_entry **queue, struct rate_limiter_entry *turn)
+void rate_limiter_remove(struct rate_limiter_entry *entry)
 {
-    rate_limiter_leave(turn);
-    turn->queue = queue;
-    DL_APPEND(*queue, turn);
+    if (entry->queue)
+        DL_DELETE(*entry->queue, entry);
+    entry->queue = NULL;
 }
 
-static struct rate_limiter_entry *next_turn(struct rate_limiter *rate_limiter, uint64_t now)
+static void move_to_queue(struct rate_limiter_entry **queue, struct rate_limiter_entry *entry)
 {
-    while (rate_limiter->under_way && now - rate_limiter->under_way->taken_at >= PLACE_HELD_MS)
-        rate_limiter_leave(rate_limiter->under_way);
-    unsigned under_way;
-    const struct rate_limiter_entry *turn;
-    DL_COUNT(rate_limiter->under_way, turn, under_way);
-    if (rate_limiter->credit == 0 || under_way >= MOST_UNDER_WAY)
+    rate_limiter_remove(entry);
+    entry->queue = queue;
+    DL_APPEND(*queue, entry);
+}
+
+static struct rate_limiter_entry *next_to_start(struct rate_limiter *limiter, uint64_t now)
+{
+    while (limiter->in_flight && now - limiter->in_flight->started_at >= LONGEST_IN_FLIGHT_MS)
+        rate_limiter_remove(limiter->in_flight);
+    unsigned in_flight;
+    const struct rate_limiter_entry *counted;
+    DL_COUNT(limiter->in_flight, counted, in_flight);
+    if (in_flight >= MOST_IN_FLIGHT)
         return NULL;
-    return rate_limiter->first_tries ? rate_limiter->first_tries : rate_limiter->retries;
+    if (limiter->first_tries)
+        return limiter->first_tries;
+    return limiter->retries;
 }
 
-static void on_tick(uv_timer_t *timer)
+static void rate_limiter_on_tick(uv_timer_t *timer)
 {
-    struct rate_limiter *rate_limiter = timer->data;
-    if (rate_limiter->credit < BURST)
-        rate_limiter->credit++;
-    for (struct rate_limiter_entry *turn; (turn = next_turn(rate_limiter, uv_now(timer->loop)));
-         rate_limiter->credit--) {
-        join(&rate_limiter->under_way, turn);
-        turn->taken_at = uv_now(timer->loop);
-        turn->take(turn->context);
+    struct rate_limiter *limiter = timer->data;
+    uint64_t now = uv_now(timer->loop);
+    if (limiter->credit < BURST)
+        limiter->credit++;
+    while (limiter->credit > 0) {
+        struct rate_limiter_entry *entry = next_to_start(limiter, now);
+        if (!entry)
+            break;
+        limiter->credit--;
+        move_to_queue(&limiter->in_flight, entry);
+        entry->started_at = now;
+        entry->start(entry->context);
     }
-    if (rate_limiter->credit == BURST && !rate_limiter->first_tries && !rate_limiter->retries)
+    if (limiter->credit == BURST && !limiter->first_tries && !limiter->retries)
         (void)uv_timer_stop(timer);
 }
 
-void rate_limiter_start(struct rate_limiter *rate_limiter, uv_loop_t *loop)
+void rate_limiter_start(struct rate_limiter *limiter, uv_loop_t *loop)
 {
-    *rate_limiter = (struct rate_limiter){.credit = BURST};
-    (void)uv_timer_init(loop, &rate_limiter->timer);
-    rate_limiter->timer.data = rate_limiter;
+    *limiter = (struct rate_limiter){.credit = BURST};
+    (void)uv_timer_init(loop, &limiter->timer);
+    limiter->timer.data = limiter;
 }
 
-void rate_limiter_stop(struct rate_limiter *rate_limiter)
+void rate_limiter_stop(struct rate_limiter *limiter)
 {
-    uv_close((uv_handle_t *)&rate_limiter->timer, NULL);
+    uv_close((uv_handle_t *)&limiter->timer, NULL);
 }
 
-void rate_limiter_wait(struct rate_limiter *rate_limiter, struct rate_limiter_entry *turn, bool is_retry)
+void rate_limiter_add(struct rate_limiter *limiter, struct rate_limiter_entry *entry, bool is_retry)
 {
-    join(is_retry ? &rate_limiter->retries : &rate_limiter->first_tries, turn);
-    if (!uv_is_active((uv_handle_t *)&rate_limiter->timer))
-        (void)uv_timer_start(&rate_limiter->timer, on_tick, 0, TICK_MS);
+    if (is_retry)
+        move_to_queue(&limiter->retries, entry);
+    else
+        move_to_queue(&limiter->first_tries, entry);
+    if (!uv_is_active((uv_handle_t *)&limiter->timer))
+        (void)uv_timer_start(&limiter->timer, rate_limiter_on_tick, 0, TICK_MS);
 }
 
-void rate_limiter_finish(struct rate_limiter *rate_limiter, struct rate_limiter_entry *turn)
+void rate_limiter_finish(struct rate_limiter *limiter, struct rate_limiter_entry *entry)
 {
-    if (turn->queue == &rate_limiter->under_way)
-        rate_limiter_leave(turn);
-}
-
-void rate_limiter_leave(struct rate_limiter_entry *turn)
-{
-    if (turn->queue)
-        DL_DELETE(*turn->queue, turn);
-    turn->queue = NULL;
+    if (entry->queue == &limiter->in_flight)
+        rate_limiter_remove(entry);
 }

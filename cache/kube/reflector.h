@@ -1,5 +1,14 @@
-/* Keeps a handler equal to a collection of Secrets: list, watch, and after any break list again.
- * It tells the freshness what it knows, as soon as it knows. Event loop only. */
+/* Keeps a handler's copy equal to a collection of Secrets, and tells the freshness how well that is going.
+ *
+ *            +--------------------------------------------+
+ *            v                                            |
+ *   list -> watch -> it ends on time -> probe --------------+
+ *    ^         |                    \-> list, if one is due-+
+ *    |         v
+ *    +-- back off <- any fault but throttling
+ *
+ * All of that uses one connection. A second is opened only where a list and a watch must run at once: when a
+ * planned list is slow, or a review is held while the watch is stuck. Event loop only. */
 #pragma once
 
 #include "cache/kube/endpoint.h"
@@ -8,11 +17,15 @@
 #include "cache/kube/transfers.h"
 #include "cache/store/freshness.h"
 
+/* No Secret can have this name, since it has an underscore. */
+#define PROBE_FIELD_SELECTOR "metadata.name%3Dbootgate_probe"
+
 /* All borrowed until reflector_stop. */
 struct reflector_options {
     struct transfers *transfers;
     struct rate_limiter *rate_limiter;
     const char *collection; /* a path, and a query that is not empty */
+    const char *probe;      /* the same, for one namespace and with PROBE_FIELD_SELECTOR */
     struct freshness *freshness;
     const struct secret_handler *handler;
     void *context;
@@ -23,11 +36,14 @@ struct reflector;
 /* It does nothing until it has an endpoint. NULL when memory has run out. */
 MUST_CHECK struct reflector *reflector_create(const struct reflector_options *options);
 
-/* Takes the endpoint. It lists again through it, and the freshness is untouched meanwhile. */
+/* Takes the endpoint, and lists again through it. The old one serves until that list starts. */
 void reflector_use(struct reflector *reflector, struct endpoint *endpoint);
 
 /* The newest that it was given, or NULL. */
 const struct endpoint *reflector_endpoint(const struct reflector *reflector);
 
-/* Takes NULL. The handler and the freshness hear nothing more. Never call it from inside a handler. */
+/* A review is held. Tries now, whatever the backoff and the rate limiter say, but at most once a second. */
+void reflector_hurry(struct reflector *reflector);
+
+/* Takes NULL. The handler and the freshness hear nothing more. Never call it from inside its own handler. */
 void reflector_stop(struct reflector *reflector);

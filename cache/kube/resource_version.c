@@ -27,3 +27,23 @@ void resource_version_move(struct buffer *to, struct buffer *from)
     *to = *from;
     *from = resource_version_empty();
 }
+
+bool resource_version_is_older(const struct buffer *version, const struct buffer *other)
+{
+    uint64_t number;
+    uint64_t other_number;
+    if (!span_to_number(buffer_span(version), UINT64_MAX, &number))
+        return false;
+    if (!span_to_number(buffer_span(other), UINT64_MAX, &other_number))
+        return false;
+    return number < other_number;
+}
+
+bool resource_version_has_reached(const struct buffer *version, const struct buffer *target)
+{
+    if (target->size == 0)
+        return false;
+    if (span_equal(buffer_span(version), buffer_span(target)))
+        return true;
+    return resource_version_is_older(target, version);
+}

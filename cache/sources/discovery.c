@@ -14,6 +14,7 @@ struct discovery {
     struct fleet *fleet;
     struct discovery_options options;
     struct buffer collection;
+    struct buffer probe;
     struct reflector *reflector;
     struct tenants *tenants;
     uint64_t batches_created;
@@ -187,6 +188,7 @@ static void discovery_free(void *context)
 {
     struct discovery *discovery = context;
     buffer_free(&discovery->collection);
+    buffer_free(&discovery->probe);
     free(discovery);
 }
 
@@ -218,6 +220,23 @@ static struct buffer collection_of(const struct discovery_options *options)
     return path;
 }
 
+/* Within one namespace, since across all of them the API server would have to read every Secret. */
+static struct buffer probe_of(const struct discovery_options *options)
+{
+    const char *namespace = options->namespace;
+    if (!namespace)
+    namespace = "default";
+    struct buffer path = buffer_with_limit(COLLECTION_LIMIT);
+    buffer_printf(&path, "/api/v1/namespaces/%s/secrets?fieldSelector=%s", namespace, PROBE_FIELD_SELECTOR);
+    return path;
+}
+
+static void discovery_hurry(void *context)
+{
+    const struct discovery *discovery = context;
+    reflector_hurry(discovery->reflector);
+}
+
 bool source_add_discovery(struct fleet *fleet, const struct discovery_options *options,
                           struct problem *problem)
 {
@@ -226,16 +245,19 @@ bool source_add_discovery(struct fleet *fleet, const struct discovery_options *o
         return problem_no_memory(problem);
     *discovery = (struct discovery){.fleet = fleet, .options = *options};
     discovery->collection = collection_of(options);
+    discovery->probe = probe_of(options);
     discovery->tenants = tenants_create(fleet);
     discovery->reflector = reflector_create(&(struct reflector_options){
         .transfers = &fleet->transfers,
         .rate_limiter = &fleet->rate_limiter,
         .collection = buffer_text(&discovery->collection),
-        .freshness = fleet_add_discovery(fleet, options->preset->name),
+        .probe = buffer_text(&discovery->probe),
+        .freshness = fleet_add_discovery(fleet, options->preset->name, discovery_hurry, discovery),
         .handler = &discovery_handler,
         .context = discovery,
     });
-    if (!buffer_ok(&discovery->collection) || !discovery->tenants || !discovery->reflector) {
+    if (!buffer_ok(&discovery->collection) || !buffer_ok(&discovery->probe) || !discovery->tenants ||
+        !discovery->reflector) {
         discovery_stop(discovery);
         discovery_free(discovery);
         return problem_no_memory(problem);

@@ -12,8 +12,9 @@
 #define TIME_SLICE (2 * MILLISECOND)
 
 struct tenant {
+    struct watched_cluster watched; /* first, so that a pointer to one is a pointer to the other */
+    struct tenants *tenants;
     UT_hash_handle hh;
-    struct watched_cluster watched;
     struct fingerprint uid;     /* of its Secret */
     struct fingerprint content; /* of the kubeconfig last queued */
     uint64_t last_list;
@@ -82,6 +83,13 @@ static void tenant_load(struct tenants *tenants, struct tenant *tenant)
     tenant->failure_reported = true;
 }
 
+static void tenant_load_now(struct watched_cluster *watched)
+{
+    struct tenant *tenant = (struct tenant *)watched;
+    if (tenant->queued)
+        tenant_load(tenant->tenants, tenant);
+}
+
 static void tenants_load_queued(uv_timer_t *timer)
 {
     struct tenants *tenants = timer->data;
@@ -126,6 +134,8 @@ static struct tenant *tenant_add(struct tenants *tenants, const char *name)
         return NULL;
     }
     watched_cluster_init(&tenant->watched, tenants->fleet, tenant->name, SOURCE_DISCOVERY, "--discover");
+    tenant->watched.load_now = tenant_load_now;
+    tenant->tenants = tenants;
     return tenant;
 }
 

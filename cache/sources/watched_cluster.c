@@ -67,13 +67,25 @@ static void watched_cluster_on_evicted(void *context)
     watched->cluster = NULL;
 }
 
+static void watched_cluster_on_demand(void *context)
+{
+    struct watched_cluster *watched = context;
+    if (watched->load_now)
+        watched->load_now(watched);
+    if (watched->reflector)
+        reflector_hurry(watched->reflector);
+}
+
 void watched_cluster_init(struct watched_cluster *watched, struct fleet *fleet, const char *name,
                           enum source_kind kind, const char *flag)
 {
-    *watched = (struct watched_cluster){
-        .fleet = fleet,
-        .name = name,
-        .claim = {.kind = kind, .flag = flag, .on_evicted = watched_cluster_on_evicted, .context = watched}};
+    *watched = (struct watched_cluster){.fleet = fleet,
+                                        .name = name,
+                                        .claim = {.kind = kind,
+                                                  .flag = flag,
+                                                  .on_evicted = watched_cluster_on_evicted,
+                                                  .on_demand = watched_cluster_on_demand,
+                                                  .context = watched}};
 }
 
 void watched_cluster_remove(struct watched_cluster *watched)
@@ -118,6 +130,7 @@ static bool ensure_reflector(struct watched_cluster *watched, struct problem *pr
         .transfers = &watched->fleet->transfers,
         .rate_limiter = &watched->fleet->rate_limiter,
         .collection = TOKENS_COLLECTION,
+        .probe = TOKENS_COLLECTION "%2C" PROBE_FIELD_SELECTOR,
         .freshness = &watched->cluster->freshness,
         .handler = &token_handler,
         .context = watched->cluster,
@@ -136,6 +149,7 @@ bool watched_cluster_connect(struct watched_cluster *watched, struct endpoint *e
     }
     if (!ensure_reflector(watched, problem))
         goto fail;
+    freshness_refused(&watched->cluster->freshness, 0);
     watched->cluster->credentials_expire = endpoint->certificate_expires.micros;
     reflector_use(watched->reflector, endpoint);
     return true;
@@ -150,6 +164,9 @@ void watched_cluster_fail(struct watched_cluster *watched, const struct problem 
         return;
     if (!watched->cluster)
         watched_cluster_reserve(watched);
-    if (watched->cluster)
-        freshness_broken(&watched->cluster->freshness, cause->text, clock_monotonic());
+    if (!watched->cluster)
+        return;
+    freshness_broken(&watched->cluster->freshness, cause->text, clock_monotonic());
+    /* With no endpoint there is nothing to try, so no review need wait. */
+    freshness_refused(&watched->cluster->freshness, INT64_MAX);
 }

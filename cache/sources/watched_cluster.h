@@ -13,7 +13,9 @@ struct watched_cluster {
     struct fleet *fleet;
     const char *name;
     struct name_claim claim;
-    struct cluster *cluster;     /* NULL while another source has the name */
+    struct cluster *cluster; /* NULL while another source has the name */
+    /* Optional, and set by the source: loads at once a kubeconfig that is waiting its turn. */
+    void (*load_now)(struct watched_cluster *watched);
     struct reflector *reflector; /* NULL until there is an endpoint */
 };
 

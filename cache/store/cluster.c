@@ -75,33 +75,27 @@ static struct lookup cluster_lister_get(void *context, token_id id)
     /* One lock covers both, so that the store can't change between the reading of its state and the search.
      */
     pthread_mutex_lock(&cluster->store_lock);
-    enum cache_state state = freshness_state(&cluster->freshness, clock_monotonic());
+    struct trust trust = freshness_trust(&cluster->freshness, lister->asked_at, clock_monotonic());
     lister->found = hold_stored(cluster, id);
     bool incomplete = cluster->store.incomplete;
     pthread_mutex_unlock(&cluster->store_lock);
 
-    struct lookup error = {.outcome = LOOKUP_ERROR, .failure = cache_state_failure(state)};
-    switch (state) {
-    case CACHE_LIVE:
-        if (lister->found)
-            return (struct lookup){.outcome = LOOKUP_FOUND, .secret = &lister->found->facts};
-        if (incomplete)
-            return error;
-        return (struct lookup){.outcome = LOOKUP_NOT_FOUND};
-    case CACHE_INTERRUPTED:
-        if (lister->found)
-            return (struct lookup){LOOKUP_FOUND_EARLIER, error.failure, &lister->found->facts};
+    lister->worth_waiting = trust.worth_waiting;
+    struct lookup error = {.outcome = LOOKUP_ERROR, .failure = cache_state_failure(trust.state)};
+    if (!trust.may_grant)
         return error;
-    case CACHE_SYNCING:
-    case CACHE_STALE:
-        break;
-    }
-    return error;
+    if (lister->found && trust.may_skip)
+        return (struct lookup){.outcome = LOOKUP_FOUND, .secret = &lister->found->facts};
+    if (lister->found)
+        return (struct lookup){LOOKUP_FOUND_EARLIER, error.failure, &lister->found->facts};
+    if (!trust.may_skip || incomplete)
+        return error;
+    return (struct lookup){.outcome = LOOKUP_NOT_FOUND};
 }
 
 struct secret_lister cluster_lister_open(struct cluster_lister *lister, struct cluster *cluster)
 {
-    *lister = (struct cluster_lister){.cluster = cluster};
+    *lister = (struct cluster_lister){.cluster = cluster, .asked_at = clock_monotonic()};
     return (struct secret_lister){cluster_lister_get, lister};
 }
 

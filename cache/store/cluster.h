@@ -21,6 +21,8 @@ struct cluster {
     _Atomic uint64_t relists;
     atomic_uint bad_object_reports; /* since the last list */
     bool has_listed;
+    bool in_demand; /* these two are the fleet's, for hurrying the cluster's source */
+    struct cluster *next_in_demand;
     const struct observer *observer;
     struct freshness freshness;
     struct history history;
@@ -42,6 +44,10 @@ void cluster_release(struct cluster *cluster); /* takes NULL */
 struct cluster_lister {
     struct cluster *cluster;
     struct record *found;
+    int64_t
+        asked_at; /* monotonic; the time of opening, unless the caller sets that of a held review's arrival */
+    bool
+        worth_waiting; /* after a lookup: an answer other than a grant might change if the review were held */
 };
 struct secret_lister cluster_lister_open(struct cluster_lister *lister, struct cluster *cluster);
 void cluster_lister_close(struct cluster_lister *lister); /* takes a zeroed one too */

@@ -108,6 +108,9 @@ static void replace_cluster(struct registry *registry, struct registry_entry *en
     pthread_rwlock_wrlock(&registry->lock);
     entry->cluster = cluster;
     pthread_rwlock_unlock(&registry->lock);
+    /* Reviews that were held for the old cluster must look the name up again. */
+    if (old)
+        freshness_wake_waiters(&old->freshness);
     cluster_release(old);
 }
 
@@ -147,6 +150,15 @@ void registry_withdraw(struct registry *registry, const struct name_claim *claim
     HASH_DELETE(hh, registry->entries, entry);
     pthread_rwlock_unlock(&registry->lock);
     free(entry);
+}
+
+void registry_hurry(struct registry *registry, const struct cluster *cluster)
+{
+    const struct registry_entry *entry = find_entry(registry, cluster->name);
+    if (!entry || entry->cluster != cluster)
+        return;
+    if (entry->holder->on_demand)
+        entry->holder->on_demand(entry->holder->context);
 }
 
 struct cluster *registry_find(struct registry *registry, const char *name)

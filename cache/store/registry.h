@@ -16,6 +16,9 @@ struct name_claim {
     const char *flag; /* static */
     /* Optional: the claim's cluster is about to leave the registry, so the source must stop using it. */
     void (*on_evicted)(void *context);
+    /* Optional: a review is held for the claim's cluster, so the source should do now whatever it has queued.
+     */
+    void (*on_demand)(void *context);
     void *context;
 };
 
@@ -37,6 +40,9 @@ MUST_CHECK struct cluster *registry_claim(struct registry *registry, const struc
 
 /* Removes the cluster, if this claim holds the name. */
 void registry_withdraw(struct registry *registry, const struct name_claim *claim, const char *name);
+
+/* Calls on_demand for the source of this cluster, if the cluster is still in the registry. */
+void registry_hurry(struct registry *registry, const struct cluster *cluster);
 
 /* The caller releases it. NULL where the name is unknown. */
 MUST_CHECK struct cluster *registry_find(struct registry *registry, const char *name);

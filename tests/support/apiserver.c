@@ -56,6 +56,12 @@ static void answer(const char *request)
         apiserver.watches++;
         apiserver.watching = true;
         say("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n");
+    } else if (strstr(request, "bootgate_probe")) {
+        apiserver.probes++;
+        const char *reply = text_of("{\"apiVersion\":\"v1\",\"kind\":\"SecretList\",\"metadata\":{"
+                                    "\"resourceVersion\":\"%u\"},\"items\":[]}",
+                                    100 + apiserver.probes);
+        say(text_of("HTTP/1.1 200 OK\r\nContent-Length: %zu\r\n\r\n%s", strlen(reply), reply));
     } else {
         apiserver.lists += !continues;
         const char *page = apiserver.pages[continues];

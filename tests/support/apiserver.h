@@ -8,6 +8,7 @@ struct apiserver {
     int refusal;          /* a status to give instead, or zero */
     unsigned lists;
     unsigned watches;
+    unsigned probes; /* each is answered with the version 100 + probes */
     bool watching;
     char last_request[4096];
 };

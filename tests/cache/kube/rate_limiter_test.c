@@ -30,8 +30,8 @@ static void start(void)
     EXPECT(uv_loop_init(&loop) == 0);
     rate_limiter_start(&rate_limiter, &loop);
     for (size_t i = 0; i < COUNT_OF(turns); i++) {
-        turns[i] = (struct rate_limiter_entry){.take = take, .context = &turns[i]};
-        rate_limiter_wait(&rate_limiter, &turns[i], i < COUNT_OF(turns) / 2);
+        turns[i] = (struct rate_limiter_entry){.start = take, .context = &turns[i]};
+        rate_limiter_add(&rate_limiter, &turns[i], i < COUNT_OF(turns) / 2);
     }
 }
 

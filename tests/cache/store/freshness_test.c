@@ -51,7 +51,7 @@ TEST(contact_runs_out_by_itself_to_the_microsecond)
 
 TEST(no_contact_stands_in_for_a_list_past_five_minutes)
 {
-    begin_live(24 * HOUR);
+    begin_live(2 * MINUTE);
     freshness_contact(&freshness, START + 5 * MINUTE);
     EXPECT_TEXT(state_after(5 * MINUTE), "live");
     EXPECT_TEXT(state_after(5 * MINUTE + 1), "stale");
@@ -59,6 +59,14 @@ TEST(no_contact_stands_in_for_a_list_past_five_minutes)
     freshness_listed(&freshness, START + MINUTE);
     EXPECT_TEXT(state_after(6 * MINUTE), "live");
     EXPECT_TEXT(state_after(6 * MINUTE + 1), "stale");
+}
+
+TEST(a_long_max_staleness_raises_the_consistency_bound_to_twice_itself)
+{
+    begin_live(HOUR);
+    freshness_contact(&freshness, START + 2 * HOUR);
+    EXPECT_TEXT(state_after(2 * HOUR), "live");
+    EXPECT_TEXT(state_after(2 * HOUR + 1), "stale");
 }
 
 TEST(a_list_is_dated_from_its_first_request_and_never_sets_contact_back)

@@ -26,6 +26,7 @@ class Exchange:
         url = urlsplit(target)
         self.path, self.query = url.path, dict(parse_qsl(url.query, keep_blank_values=True))
         self.is_watch = self.query.get("watch") in ("1", "true")
+        self.is_probe = "metadata.name=bootgate_probe" in self.query.get("fieldSelector", "")
         self.headers = {}
         while header := stream.readline(65536).decode().strip():
             name, _, value = header.partition(":")

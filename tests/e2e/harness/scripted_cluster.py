@@ -26,13 +26,18 @@ class ScriptedCluster:
     """Any thread may call the public methods.
 
     `users`, where set, holds the bearer tokens and certificate names that are let in. `page_size` caps a page below
-    the client's limit. `requests` holds the latest Exchanges.
+    the client's limit. `requests` holds the latest lists and watches, and `probes` the latest probes.
+    `on_probe(exchange)`, where set, answers probes, which injected faults leave alone. With `bookmarks`, a watch ends
+    with one at the current version, as on etcd 3.5; without, it ends in silence, as on etcd 3.4.
     """
 
     def __init__(self):
         self.users = None
         self.page_size = None
         self.requests = collections.deque(maxlen=1000)
+        self.probes = collections.deque(maxlen=1000)
+        self.on_probe = None
+        self.bookmarks = False
         self._changed = threading.Condition()
         self._secrets = {}
         self._version = 1
@@ -90,6 +95,8 @@ class ScriptedCluster:
         return [each for each in list(self.requests) if not each.is_watch and not each.query.get("continue")]
 
     def serve(self, exchange):
+        if exchange.is_probe:
+            return self._probe(exchange)
         self.requests.append(exchange)
         with self._changed:
             # Under one lock, so that a watch meets one of the two halves of an injected fault.
@@ -127,6 +134,13 @@ class ScriptedCluster:
                  for secret in rest[:size] if _selects(exchange, secret)]
         return {"kind": "SecretList", "apiVersion": "v1", "metadata": metadata, "items": items}
 
+    def _probe(self, exchange):
+        self.probes.append(exchange)
+        if self.on_probe and self.on_probe(exchange) is not NotImplemented:
+            return
+        exchange.reply(200, {"kind": "SecretList", "apiVersion": "v1",
+                             "metadata": {"resourceVersion": str(self._version)}, "items": []})
+
     def _record(self, kind, secret):
         self._version += 1
         stamped = {**secret, "metadata": {**secret["metadata"], "resourceVersion": str(self._version)}}
@@ -151,4 +165,7 @@ class ScriptedCluster:
             for kind, secret in fresh:
                 if _selects(exchange, secret):
                     exchange.event(kind, secret)
+        if self.bookmarks and deadline:
+            exchange.event("BOOKMARK", {"kind": "Secret", "apiVersion": "v1",
+                                        "metadata": {"resourceVersion": str(seen)}})
         exchange.end()

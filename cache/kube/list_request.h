@@ -1,0 +1,24 @@
+/* One list, from its first request to its last page. Event loop only. */
+#pragma once
+
+#include "cache/kube/api_connection.h"
+#include "cache/kube/list_decoder.h"
+
+struct list_request {
+    struct list_decoder decoder;
+    const char *collection;
+    int64_t page_timeout;
+    unsigned page_size;
+};
+
+struct list_request list_request_for(const char *collection, int64_t page_timeout,
+                                     const struct secret_handler *handler, void *context);
+void list_request_reset(struct list_request *list);
+
+/* Asks for the first page, or the next. */
+MUST_CHECK bool list_request_send(struct list_request *list, struct api_connection *connection,
+                                  bool same_connection, struct problem *problem);
+
+/* Call on the connection's progress. API_DONE means that a page has been read, and is ready to apply. */
+MUST_CHECK enum api_progress list_request_read(struct list_request *list, struct api_connection *connection,
+                                               struct problem *problem);
