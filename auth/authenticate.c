@@ -16,8 +16,11 @@
  * The built-in returns a response, a bare false or an error. reason.c calls these grant, skip and failure.
  * A rule that fails is a skip, and a lookup error other than NotFound is a failure.
  *
- * bootgate adds two things, and neither can grant a token that fails a rule. Its lister may answer from a
- * copy that is not current (lister.h), and an operator's policy may refuse after rule 9 (policy.c). */
+ * On a grant, user.c gives the user's name and groups.
+ *
+ * bootgate adds two things. An operator's policy may refuse after rule 9 (policy.c). And where the built-in
+ * trusts its copy of the Secrets however old it is, our lister says how far its copy can be trusted
+ * (lister.h). */
 #include "auth/authenticate.h"
 
 static enum reason judge_secret_and_policy(const struct authenticator *authenticator,
@@ -54,8 +57,8 @@ static enum reason judge_lookup(const struct authenticator *authenticator, const
     case LOOKUP_FOUND:
         return judge_secret_and_policy(authenticator, lookup->secret, presented, now);
     case LOOKUP_FOUND_EARLIER:
-        /* The Secret may have been mended since, and the caller may cache a skip. So a refusal is a failure.
-         */
+        /* Only a current copy may cause a skip, since the API server may remember one. If this older version
+         * fails a rule, the Secret may have been corrected since, so the answer is a failure. */
         if (judge_secret_and_policy(authenticator, lookup->secret, presented, now) == REASON_OK)
             return REASON_OK;
         return failure_of(lookup);

@@ -11,8 +11,7 @@ struct authenticator {
     const char *cluster;         /* the name that the policy's patterns are matched against */
 };
 
-/* A grant is for the user system:bootstrap:ID, in BOOTSTRAPPERS_GROUP and then granted->extra_groups.
- * A zeroed verdict is a failure. */
+/* user.h turns a grant into a user. A zeroed verdict is a failure. */
 struct verdict {
     enum reason reason;           /* a grant is REASON_OK, and nothing else */
     token_id id;                  /* zero for a token of another shape */

@@ -11,8 +11,8 @@ enum lookup_outcome {
     LOOKUP_NOT_FOUND,
     /* The lister's copy is current, and has the Secret. */
     LOOKUP_FOUND,
-    /* The copy has the Secret but has stopped following the cluster. It is recent enough for a grant, but
-     * not for a skip. */
+    /* The copy has the Secret but is not current. It may grant, so a token that was deleted meanwhile still
+     * works. The lister ends that, with LOOKUP_ERROR, within --max-staleness (30 s by default). */
     LOOKUP_FOUND_EARLIER,
 };
 

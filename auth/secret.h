@@ -45,7 +45,7 @@ struct secret {
 };
 
 /* out->extra_groups points into groups, which must be empty and which the caller frees.
- * False only when memory has run out. */
+ * False only when memory has run out, or groups has reached its limit. */
 MUST_CHECK bool secret_read(const struct secret_fields *fields, struct secret *out, struct buffer *groups);
 
 /* REASON_OK, or the first rule that fails. presented is the digest of the half after the token's dot. */

@@ -40,7 +40,8 @@ static bool take_date_and_time(struct span *text, int64_t *seconds)
         {"-", 2, 2, 12, &month},        /* month 00 is refused below */
         {"-", 2, 2, 31, &time.tm_mday}, /* and so is a day that the month lacks */
         {"T", 1, 2, 23, &time.tm_hour}, /* Go takes a one-digit hour, and refuses a lower-case t */
-        {":", 2, 2, 59, &time.tm_min},  {":", 2, 2, 59, &time.tm_sec}, /* Go refuses a leap second */
+        {":", 2, 2, 59, &time.tm_min},  /* minutes and seconds need both digits */
+        {":", 2, 2, 59, &time.tm_sec},  /* Go refuses a leap second */
     };
     if (!take_time_fields(text, fields, COUNT_OF(fields)))
         return false;
