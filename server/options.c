@@ -7,6 +7,8 @@
 
 #include <string.h>
 
+/* kube-apiserver gives up on a webhook after 30 s, and the cause of a failure must reach it before then. */
+#define LONGEST_WAIT (20 * SECOND)
 enum {
     MOST_THREADS = 64
 };
@@ -61,6 +63,9 @@ const struct flag serve_flags[SERVE_FLAG_COUNT] = {
     [FLAG_MAX_STALENESS] = {.name = "max-staleness",
                             .value = "DURATION",
                             .help = "fail this long after losing contact; default 30s"},
+    [FLAG_MAX_WAIT] = {.name = "max-wait",
+                       .value = "DURATION",
+                       .help = "hold a review this long for the cache; default 5s"},
     [FLAG_POLICY] = {.name = "policy",
                      .value = "FILE",
                      .help = "rules that refuse tokens which Kubernetes would accept"},
@@ -192,6 +197,8 @@ static bool read_serve_argument(const struct arguments *arguments, size_t index,
         return selector_check(value, problem);
     case FLAG_MAX_STALENESS:
         return read_duration_flag(value, 2 * SECOND, 24 * HOUR, &out->max_staleness, problem);
+    case FLAG_MAX_WAIT:
+        return read_duration_flag(value, 0, LONGEST_WAIT, &out->max_wait, problem);
     case FLAG_SHUTDOWN_DELAY:
         return read_duration_flag(value, 0, HOUR, &out->shutdown_delay, problem);
     case FLAG_THREADS:
@@ -238,6 +245,7 @@ bool serve_options_read(const struct arguments *arguments, struct serve_options 
     *out = (struct serve_options){.has_metrics_listen = argument(arguments, FLAG_METRICS_LISTEN) != NULL,
                                   .has_tls = argument(arguments, FLAG_TLS_CERT) != NULL,
                                   .max_staleness = 30 * SECOND,
+                                  .max_wait = 5 * SECOND,
                                   .threads = cpus < MOST_THREADS ? cpus : MOST_THREADS};
     if (!address_parse("127.0.0.1:8080", &out->listen, problem))
         return false;

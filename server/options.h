@@ -21,6 +21,7 @@ enum serve_flag {
     FLAG_DISCOVER_SELECTOR,
     FLAG_DISCOVER_KEY,
     FLAG_MAX_STALENESS,
+    FLAG_MAX_WAIT,
     FLAG_POLICY,
     FLAG_OBSERVE,
     FLAG_THREADS,
@@ -36,6 +37,7 @@ struct serve_options {
     bool has_metrics_listen;
     bool has_tls;
     int64_t max_staleness;
+    int64_t max_wait;
     int64_t shutdown_delay;
     unsigned threads;
 };

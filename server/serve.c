@@ -15,6 +15,8 @@
 #include <unistd.h>
 
 #define LONGEST_DRAIN (5 * SECOND)
+/* Held reviews are answered this long before the drain ends, which leaves time to send the replies. */
+#define LAST_REPLIES (1 * SECOND)
 enum {
     DRAIN_CHECK_MS = 10,
     EXIT_DEADLINE_SECONDS = 9,
@@ -149,8 +151,11 @@ static bool open_ports(struct server *server, struct connection_limits limits, s
 static void drain_check(uv_timer_t *timer)
 {
     struct server *server = timer->data;
-    struct connection_totals totals = connection_table_totals(&server->api.listener.port.connections);
-    if (totals.busy == 0 || clock_monotonic() >= server->drain_until)
+    struct port *port = &server->api.listener.port;
+    int64_t time_left = server->drain_until - clock_monotonic();
+    if (time_left <= LAST_REPLIES)
+        port->deferrals_ended = true;
+    if (connection_table_totals(&port->connections).busy == 0 || time_left <= 0)
         uv_stop(&server->loop);
 }
 
@@ -201,6 +206,7 @@ static void server_destroy(struct server *server)
 {
     struct api *api = &server->api;
     listener_stop(&server->metrics);
+    /* This ends every hold, which must come before the fleet stops. */
     listener_stop(&api->listener);
     /* A signal that comes now must not start the timer again. */
     api->listener.port.stopping = true;
@@ -244,6 +250,7 @@ static enum outcome serve_run(const struct arguments *arguments, struct problem 
                             .api = {.fleet = &server.fleet, .observe = argument(arguments, FLAG_OBSERVE)}};
     if (!serve_options_read(arguments, &server.options, problem))
         return OUTCOME_USAGE;
+    server.api.max_wait = server.options.max_wait;
     struct connection_limits limits = claim_descriptors();
     if (uv_loop_init(&server.loop) != 0) {
         problem_set(problem, "can't start the event loop");

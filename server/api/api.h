@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cache/fleet.h"
+#include "server/api/cache_wait.h"
 #include "server/api/tallies.h"
 #include "server/http/listener.h"
 
@@ -11,6 +12,7 @@ struct api {
     struct tls tls;
     struct listener listener;
     struct tallies tallies;
+    int64_t max_wait;
     bool observe;
 };
 
@@ -24,8 +26,26 @@ struct path_names {
     token_id id;                            /* zero where the path names none */
 };
 
-/* Each of these always makes a reply. */
+/* All that is kept of a review while it is held. */
+struct held_review {
+    struct cache_wait wait;
+    const char *api_version; /* static; NULL unless the review is held */
+    char token[TOKEN_ID_LENGTH + 1 + TOKEN_SECRET_LENGTH];
+};
+
+/* The exchange's request_state. Its connection_state is a struct envelope. */
+struct routed_request {
+    const struct route *route;
+    struct path_names names;
+    struct held_review held_review;
+};
+
+/* This makes a reply or holds the review. A held one goes to route_review_resume until it has a reply, which
+ * the router may already have made by refusing the caller. */
 void route_review(struct api *api, struct exchange *exchange, const struct path_names *names);
+void route_review_resume(struct api *api, struct exchange *exchange, const struct path_names *names);
+
+/* Each of these always makes a reply. */
 void route_clusters(struct api *api, struct exchange *exchange, const struct path_names *names);
 void route_tokens(struct api *api, struct exchange *exchange, const struct path_names *names);
 void route_token(struct api *api, struct exchange *exchange, const struct path_names *names);

@@ -96,6 +96,18 @@ static void write_reviews(struct page *page, struct tallies *tallies)
     write_series(page, "_count", no_labels, (double)total);
 }
 
+static void write_held_reviews(struct page *page, struct tallies *tallies)
+{
+    begin_family(page, "reviews_waiting", "gauge", "Reviews that are being held now.");
+    write_series(page, "", no_labels, (double)tallies->reviews_waiting);
+    begin_family(page, "reviews_held_total", "counter", "Reviews that were held, by how they ended.");
+    for (size_t i = 0; i < HELD_OUTCOMES; i++)
+        write_series(page, "", LABELS("outcome", held_outcome_names[i]), (double)tallies->reviews_held[i]);
+    begin_family(page, "hold_overflows_total", "counter",
+                 "Reviews that could not wait, because too many were held for their cluster.");
+    write_series(page, "", no_labels, (double)tallies->hold_overflows);
+}
+
 enum measure {
     MEASURE_CONTACT_AGE,
     MEASURE_LIST_AGE,
@@ -259,6 +271,7 @@ void route_metrics(struct api *api, struct exchange *exchange, const struct path
     write_process(&page, api);
     write_http(&page, api);
     write_reviews(&page, &api->tallies);
+    write_held_reviews(&page, &api->tallies);
     write_clusters(&page);
     write_certificates(&page, api);
 

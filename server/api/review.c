@@ -1,10 +1,13 @@
-/* POST /clusters/NAME/authenticate: decode, decide, reply, record. */
+/* POST /clusters/NAME/authenticate: decode, decide, hold if need be, reply, record. */
 #include "auth/base/printable.h"
 #include "cache/clock.h"
 #include "server/api/api.h"
 #include "server/api/envelope.h"
 #include "server/api/token_review.h"
 #include "server/log/log.h"
+
+#include <openssl/crypto.h>
+#include <string.h>
 
 /* The cluster that a review asks about. */
 struct target {
@@ -17,6 +20,17 @@ void refuse_unknown_cluster(struct exchange *exchange, const char *cluster)
 {
     exchange_refuse(exchange, MHD_HTTP_NOT_FOUND, "no cluster is named \"%s\"; `bootgate status` lists them",
                     cluster);
+}
+
+static struct held_review *held_review_of(const struct exchange *exchange)
+{
+    struct routed_request *request = exchange->request_state;
+    return &request->held_review;
+}
+
+static bool review_is_held(const struct exchange *exchange)
+{
+    return held_review_of(exchange)->api_version != NULL;
 }
 
 /* The lister of a cluster that discovery may yet find. Every lookup fails, and none is NotFound. */
@@ -96,8 +110,59 @@ static void review_record(struct api *api, const struct exchange *exchange, cons
                                         .reason = verdict->reason,
                                         .caller = caller->uri,
                                         .peer = exchange->peer,
-                                        .observed = api->observe});
+                                        .observed = api->observe,
+                                        .held = review_is_held(exchange)});
     tallies_add_latency(&api->tallies, clock_monotonic() - exchange->started);
+}
+
+/* Holds a review whose answer might yet change. False where it must be answered now. */
+static bool review_hold(struct api *api, struct exchange *exchange, const struct review *review,
+                        const struct target *target, const struct verdict *verdict)
+{
+    if (verdict->reason == REASON_OK || api->observe)
+        return false;
+    /* A token of another shape has no ID, and no change in the cache could make it ours. */
+    struct held_review *held = held_review_of(exchange);
+    if (verdict->id == 0 || review->token.size != sizeof held->token)
+        return false;
+
+    struct cache_wait_terms terms = {api->fleet, target->cluster, target->name, api->max_wait};
+    enum cache_wait_result result = cache_wait_hold(&held->wait, exchange, &terms);
+    if (result == CACHE_WAIT_FULL)
+        api->tallies.hold_overflows++;
+    if (result != CACHE_WAIT_HELD)
+        return false;
+    if (!review_is_held(exchange)) {
+        held->api_version = review->api_version;
+        memcpy(held->token, review->token.data, sizeof held->token);
+        api->tallies.reviews_waiting++;
+    }
+    return true;
+}
+
+/* Call once the exchange has its reply. */
+static void review_end_hold(struct api *api, struct exchange *exchange, enum held_outcome outcome)
+{
+    if (!review_is_held(exchange))
+        return;
+    struct held_review *held = held_review_of(exchange);
+    cache_wait_end(&held->wait);
+    OPENSSL_cleanse(held, sizeof *held);
+    api->tallies.reviews_held[outcome]++;
+    api->tallies.reviews_waiting--;
+}
+
+static enum held_outcome held_outcome_of(const struct verdict *verdict)
+{
+    switch (reason_info(verdict->reason)->answer) {
+    case ANSWER_GRANT:
+        return HELD_GRANT;
+    case ANSWER_SKIP:
+        return HELD_SKIP;
+    case ANSWER_FAILURE:
+        break;
+    }
+    return HELD_FAILURE;
 }
 
 static void review_decide(struct api *api, struct exchange *exchange, const struct review *review,
@@ -107,7 +172,8 @@ static void review_decide(struct api *api, struct exchange *exchange, const stru
     struct authenticator authenticator = {.policy = version_value(policy), .cluster = target->name};
     struct cluster_lister lister = {0};
     if (target->cluster)
-        authenticator.lister = cluster_lister_open(&lister, target->cluster);
+        authenticator.lister =
+            cache_wait_open_lister(&held_review_of(exchange)->wait, &lister, target->cluster);
     else
         authenticator.lister = (struct secret_lister){undiscovered_lookup, target->discovery};
 
@@ -115,9 +181,15 @@ static void review_decide(struct api *api, struct exchange *exchange, const stru
     struct verdict verdict = authenticate(&authenticator, review->token, now);
     version_release(policy);
 
-    /* A grant points into a record that the lister holds, so the lister is closed last. */
+    if (!target->cluster || lister.worth_waiting) {
+        if (review_hold(api, exchange, review, target, &verdict))
+            goto out;
+    }
     review_reply(api, exchange, review, target, &verdict);
     review_record(api, exchange, target, &verdict, now);
+    review_end_hold(api, exchange, held_outcome_of(&verdict));
+out:
+    /* A grant points into a record that the lister holds, so the lister is closed last. */
     cluster_lister_close(&lister);
 }
 
@@ -133,6 +205,7 @@ static void review_answer(struct api *api, struct exchange *exchange, const stru
         target.cluster = registry_find(&api->fleet->registry, name);
         if (!target.cluster && discovery.state == CACHE_LIVE) {
             refuse_unknown_cluster(exchange, name);
+            review_end_hold(api, exchange, HELD_REFUSED);
             return;
         }
     }
@@ -162,4 +235,15 @@ void route_review(struct api *api, struct exchange *exchange, const struct path_
     else
         refuse_undecodable(exchange, &problem);
     review_free(&review);
+}
+
+void route_review_resume(struct api *api, struct exchange *exchange, const struct path_names *names)
+{
+    if (exchange_has_reply(exchange)) {
+        review_end_hold(api, exchange, HELD_REFUSED);
+        return;
+    }
+    const struct held_review *held = held_review_of(exchange);
+    struct review review = {.api_version = held->api_version, .token = {held->token, sizeof held->token}};
+    review_answer(api, exchange, &review, names->cluster);
 }

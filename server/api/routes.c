@@ -16,16 +16,12 @@ struct route {
     const char *method;
     const char *pattern; /* a star is one segment: first the cluster, then the token ID */
     void (*answer)(struct api *api, struct exchange *exchange, const struct path_names *names);
+    void (*resume)(struct api *api, struct exchange *exchange,
+                   const struct path_names *names); /* if it defers */
     enum access access;
     bool wants_body;
     bool is_slow;
     bool on_metrics_port;
-};
-
-/* The exchange's request_state. Its connection_state is a struct envelope. */
-struct routed_request {
-    const struct route *route;
-    struct path_names names;
 };
 
 static void reply_text(struct exchange *exchange, unsigned status, const char *text)
@@ -54,8 +50,10 @@ static void route_readyz(struct api *api, struct exchange *exchange, const struc
 }
 
 static const struct route routes[] = {
-    {"POST", "/clusters/*/authenticate", route_review, .access = ACCESS_ITS_CLUSTER, .wants_body = true},
-    {"POST", "/authenticate", route_review, .access = ACCESS_ITS_CLUSTER, .wants_body = true},
+    {"POST", "/clusters/*/authenticate", route_review, route_review_resume, .access = ACCESS_ITS_CLUSTER,
+     .wants_body = true},
+    {"POST", "/authenticate", route_review, route_review_resume, .access = ACCESS_ITS_CLUSTER,
+     .wants_body = true},
     {"GET", "/livez", route_livez, .access = ACCESS_ANYONE, .on_metrics_port = true},
     {"GET", "/readyz", route_readyz, .access = ACCESS_ANYONE, .on_metrics_port = true},
     {"GET", "/metrics", route_metrics, .access = ACCESS_OPERATOR, .is_slow = true, .on_metrics_port = true},
@@ -222,11 +220,22 @@ static void api_answer(void *api, struct exchange *exchange)
     request->route->answer(api, exchange, &request->names);
 }
 
+/* The caller's certificate may have expired or been denied while the request waited. The route is called even
+ * then, to let go of what it holds. */
+static void api_resume(void *api, struct exchange *exchange)
+{
+    const struct routed_request *request = exchange->request_state;
+    if (!route_allows_caller(request->route, &exchange->caller->identity, request->names.cluster))
+        refuse_unauthenticated(exchange);
+    request->route->resume(api, exchange, &request->names);
+}
+
 struct service api_service(struct api *api)
 {
     return (struct service){
         .admit = api_admit_on_main_port,
         .answer = api_answer,
+        .resume = api_resume,
         .context = api,
         .request_state_size = sizeof(struct routed_request),
         .connection_state_size = sizeof(struct envelope),

@@ -5,6 +5,7 @@
 const int64_t latency_bounds[LATENCY_BUCKETS] = {10, 25, 50, 100, 250, 1000, 5000, 25000, 100000, 1000000};
 const char *const reload_kinds[RELOAD_KINDS] = {"tokens",    "kubeconfig",   "tls",
                                                 "client-ca", "deny-callers", "policy"};
+const char *const held_outcome_names[HELD_OUTCOMES] = {"grant", "skip", "failure", "refused"};
 
 void tallies_add_latency(struct tallies *tallies, int64_t latency)
 {

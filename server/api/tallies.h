@@ -13,10 +13,23 @@ enum {
 extern const int64_t latency_bounds[LATENCY_BUCKETS]; /* in microseconds */
 extern const char *const reload_kinds[RELOAD_KINDS];
 
+/* How the hold of a review ended. */
+enum held_outcome {
+    HELD_GRANT,
+    HELD_SKIP,
+    HELD_FAILURE,
+    HELD_REFUSED, /* with a Status: the cluster proved unknown, or the caller lost its right to ask */
+    HELD_OUTCOMES,
+};
+extern const char *const held_outcome_names[HELD_OUTCOMES];
+
 struct tallies {
     _Atomic uint64_t latencies[LATENCY_BUCKETS + 1]; /* not cumulative; the last has no bound */
     _Atomic uint64_t latency_sum;
     _Atomic uint64_t unknown_cluster_reviews[REASON_COUNT];
+    _Atomic uint64_t reviews_waiting;
+    _Atomic uint64_t reviews_held[HELD_OUTCOMES];
+    _Atomic uint64_t hold_overflows;
     _Atomic uint64_t reload_failures[RELOAD_KINDS];
     _Atomic int64_t operator_expires;
 };

@@ -191,7 +191,7 @@ static bool received_bytes_while_idle(const struct connection *connection, int64
  * the table's shutdown of the socket, but it still heeds its own timeout. */
 static void time_out_if_overdue(const struct connection *connection, int64_t now)
 {
-    if (!connection->mhd || connection_entry_is_idle(&connection->entry))
+    if (!connection->mhd || connection->entry.state != CONNECTION_BUSY)
         return;
     if (now - connection->entry.since > CONNECTION_BUSY_TIMEOUT + SECOND)
         (void)MHD_set_connection_option(connection->mhd, MHD_CONNECTION_OPTION_TIMEOUT, 1U);
@@ -205,6 +205,7 @@ void connection_set_tick(struct connection_set *set)
             connection_mark_busy(connection);
         time_out_if_overdue(connection, now);
     }
+    deferrals_resume_due(&set->deferrals);
     /* A flush that found its socket full is tried again after the next run. */
     if (set->pending)
         (void)uv_async_send(set->wakeup);
@@ -342,6 +343,7 @@ void connection_on_open_or_close(void *set, struct MHD_Connection *mhd, void **c
 
 void connection_set_prepare_stop(struct connection_set *set)
 {
+    deferrals_resume_due(&set->deferrals);
     struct connection *connection;
     struct connection *next;
     DL_FOREACH_SAFE(set->all, connection, next) {

@@ -2,6 +2,7 @@
  * thread may call these. The set frees its connections. */
 #pragma once
 
+#include "server/http/deferral.h"
 #include "server/http/port.h"
 #include "server/http/tls_transport.h"
 
@@ -48,9 +49,10 @@ struct connection {
     struct connection *prev, *next;
     bool is_pending;
     struct connection *prev_pending, *next_pending;
+    struct connection *prev_deferred, *next_deferred;
 };
 
-/* To start one, zero it and set the first three. */
+/* To start one, zero it and set the first three, then start its deferrals. */
 struct connection_set {
     struct port *port;
     uv_loop_t *loop;
@@ -58,6 +60,7 @@ struct connection_set {
     struct connection *all;
     struct connection *pending; /* those that connection_set_after_run must look at */
     uint64_t runs;              /* of the daemon, so far */
+    struct deferrals deferrals;
 };
 
 /* For MHD_OPTION_NOTIFY_CONNECTION, with the set as its first argument. */

@@ -26,6 +26,11 @@ void connection_entry_set_idle(struct connection_entry *entry, int64_t now)
     entry_set_state(entry, CONNECTION_IDLE, now);
 }
 
+void connection_entry_set_deferred(struct connection_entry *entry, int64_t now)
+{
+    entry_set_state(entry, CONNECTION_DEFERRED, now);
+}
+
 bool connection_entry_is_idle(const struct connection_entry *entry)
 {
     return entry->state == CONNECTION_IDLE;
@@ -33,6 +38,7 @@ bool connection_entry_is_idle(const struct connection_entry *entry)
 
 struct activity {
     bool idle;
+    bool deferred;
     bool stalled;
     int64_t age; /* of its present state */
 };
@@ -40,9 +46,11 @@ struct activity {
 static struct activity entry_activity(const struct connection_entry *entry, int64_t now)
 {
     struct activity activity;
-    activity.idle = connection_entry_is_idle(entry);
+    enum connection_state state = entry->state;
+    activity.idle = state == CONNECTION_IDLE;
+    activity.deferred = state == CONNECTION_DEFERRED;
     activity.age = now - entry->since;
-    activity.stalled = !activity.idle && activity.age >= STALLED_AFTER;
+    activity.stalled = state == CONNECTION_BUSY && activity.age >= STALLED_AFTER;
     return activity;
 }
 
@@ -65,6 +73,7 @@ static void entry_unlink(struct connection_entry *entry)
 static void entry_drop(struct connection_entry *entry, uint64_t *counter)
 {
     (void)shutdown(entry->socket, SHUT_RDWR);
+    entry->dropped = true;
     entry_unlink(entry);
     ++*counter;
 }
@@ -132,6 +141,8 @@ void connection_table_authenticate(struct connection_table *table, struct connec
 
 static bool is_past_deadline(struct activity activity)
 {
+    if (activity.deferred)
+        return false;
     if (activity.idle)
         return activity.age >= CONNECTION_IDLE_TIMEOUT;
     return activity.age >= CONNECTION_BUSY_TIMEOUT;

@@ -24,15 +24,17 @@ struct connection_limits {
 };
 
 enum connection_state {
-    CONNECTION_BUSY, /* in a handshake or a request */
-    CONNECTION_IDLE, /* between requests */
+    CONNECTION_BUSY,     /* in a handshake or a request */
+    CONNECTION_IDLE,     /* between requests */
+    CONNECTION_DEFERRED, /* waiting for our answer, so it has no deadline here and is never stalled */
 };
 
 /* One connection's row in the table. The connection owns it. */
 struct connection_entry {
     int socket;
     _Atomic enum connection_state state;
-    _Atomic int64_t since;        /* when it entered that state */
+    _Atomic int64_t since; /* when it entered that state */
+    atomic_bool dropped;
     struct connection_list *list; /* NULL once it has been dropped or removed */
     const char *caller;           /* NULL until it is authenticated */
     struct connection_entry *prev, *next;
@@ -45,7 +47,7 @@ struct connection_list {
 
 struct connection_totals {
     size_t open;
-    size_t busy;
+    size_t busy; /* or deferred */
     uint64_t past_deadline;
     uint64_t over_limit;
 };
@@ -84,3 +86,4 @@ struct connection_totals connection_table_totals(struct connection_table *table)
 bool connection_entry_is_idle(const struct connection_entry *entry);
 void connection_entry_set_busy(struct connection_entry *entry, int64_t now);
 void connection_entry_set_idle(struct connection_entry *entry, int64_t now);
+void connection_entry_set_deferred(struct connection_entry *entry, int64_t now);

@@ -70,6 +70,17 @@ void exchange_refuse_no_memory(struct exchange *exchange)
     exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "the server is out of memory; try again");
 }
 
+void exchange_defer(struct exchange *exchange, int64_t until)
+{
+    exchange->deferred_until = until;
+}
+
+void exchange_wake(struct exchange *exchange)
+{
+    exchange->woken = true;
+    (void)uv_async_send(exchange->wakeup);
+}
+
 bool percent_decode(struct span text, char *out, size_t size, struct span *decoded)
 {
     if (text.size >= size)

@@ -40,6 +40,12 @@ struct exchange {
     /* The service sets these when it admits the request. */
     bool wants_body; /* otherwise the body is counted and thrown away */
     bool is_slow;    /* it is answered on the slow queue's thread, and not on its worker */
+
+    /* For putting the answer off: see exchange_defer. */
+    bool may_defer;         /* false once the server is about to stop, or has dropped the connection */
+    int64_t deferred_until; /* monotonic */
+    atomic_bool woken;
+    uv_async_t *wakeup; /* makes the worker look for exchanges that have been woken */
 };
 
 /* Each name is a static plural, for the refusal that a request gets at that limit. */
@@ -65,8 +71,10 @@ struct request_limits {
 struct service {
     /* Sees the head alone. It refuses by making a reply, and then no body is read. */
     void (*admit)(void *context, struct exchange *exchange);
-    /* Sees the whole of a request that was admitted, and always makes a reply. */
+    /* Sees the whole of a request that was admitted. It makes a reply, or calls exchange_defer. */
     void (*answer)(void *context, struct exchange *exchange);
+    /* Sees a deferred exchange again, with its caller checked afresh. It too replies or defers. */
+    void (*resume)(void *context, struct exchange *exchange);
     void *context;
     size_t request_state_size; /* neither size is zero */
     size_t connection_state_size;
@@ -81,6 +89,14 @@ struct buffer *exchange_reply(struct exchange *exchange, unsigned status, const 
 /* Replies with a Kubernetes Status. The message is made printable. */
 void exchange_refuse(struct exchange *exchange, unsigned status, const char *format, ...) PROBLEM_FORMAT(3);
 void exchange_refuse_no_memory(struct exchange *exchange);
+
+/* Puts the answer off, in place of a reply. Call it only where may_defer is set. The request's body is then
+ * freed, and no thread waits. The service's resume function is called on the same worker once the exchange is
+ * woken or the time has come. Whatever becomes of the connection, that goes on until there is a reply. */
+void exchange_defer(struct exchange *exchange, int64_t until);
+
+/* Any thread, and it never blocks. The service must see to it that no call comes after its reply. */
+void exchange_wake(struct exchange *exchange);
 
 /* Decodes a query parameter into out. The value is empty where it is absent. False where it does not fit. */
 MUST_CHECK bool exchange_query(const struct exchange *exchange, const char *name, char *out, size_t size,

@@ -44,7 +44,8 @@ void listener_stop(struct listener *listener)
 {
     if (!listener->workers)
         return;
-    /* The queue goes first, because a worker can't stop while one of its requests is suspended. */
+    /* These go first, because a worker can't stop while one of its requests is suspended. */
+    listener->port.deferrals_ended = true;
     slow_queue_stop(&listener->port.slow_queue);
     for (unsigned i = 0; i < listener->worker_count; i++)
         worker_stop(&listener->workers[i]);

@@ -21,4 +21,5 @@ struct port {
     atomic_size_t quick_memory_used; /* see struct request_limits */
     atomic_size_t slow_memory_used;
     atomic_bool stopping; /* each reply now closes its connection, so that callers move to another replica */
+    atomic_bool deferrals_ended; /* each deferred request must now be answered, and no more may be deferred */
 };

@@ -136,7 +136,8 @@ static void request_read_head(struct connection *connection, const char *method,
                                           .started = clock_monotonic(),
                                           .body = buffer_with_limit(service->limits.body),
                                           .request_state = connection->request_state,
-                                          .connection_state = connection->connection_state};
+                                          .connection_state = connection->connection_state,
+                                          .wakeup = &connection->set->deferrals.wakeup};
     request_check_head(service, &request->exchange);
 }
 
@@ -241,6 +242,15 @@ static enum MHD_Result request_answer_slowly(struct connection *connection)
     return MHD_YES;
 }
 
+/* The body goes now, so that requests that wait can't use up the memory that all of them share. */
+static enum MHD_Result request_defer(struct connection *connection)
+{
+    request_release_memory(&connection->request);
+    connection->request.phase = REQUEST_SUSPENDED;
+    deferrals_add(&connection->set->deferrals, connection);
+    return MHD_YES;
+}
+
 static enum MHD_Result request_answer(struct connection *connection)
 {
     const struct service *service = service_of(connection);
@@ -249,7 +259,10 @@ static enum MHD_Result request_answer(struct connection *connection)
         return request_send_reply(connection);
     if (exchange->is_slow)
         return request_answer_slowly(connection);
+    exchange->may_defer = !connection->set->port->deferrals_ended;
     service->answer(service->context, exchange);
+    if (!exchange_has_reply(exchange))
+        return request_defer(connection);
     return request_send_reply(connection);
 }
 
@@ -289,7 +302,7 @@ enum MHD_Result request_on_progress(void *unused, struct MHD_Connection *mhd, co
         *upload_size = 0;
         return MHD_YES;
     case REQUEST_SUSPENDED:
-        /* Until the suspension has ended, the exchange is another thread's. */
+        /* Until the suspension has ended, the exchange is the slow queue's, or is deferred. */
         if (suspension_is_active(&connection->suspension))
             return MHD_YES;
         return request_send_reply(connection);

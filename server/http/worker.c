@@ -245,6 +245,9 @@ static bool worker_start_handles(struct worker *worker)
         return false;
     worker->wakeup.data = worker;
 
+    if (!deferrals_start(&worker->connections.deferrals, loop))
+        return false;
+
     if (uv_poll_init_socket(loop, &worker->accept_poll, worker->port->socket) != 0)
         return false;
     worker->accept_poll.data = worker;

@@ -128,6 +128,10 @@ void log_decision(const struct decision *decision)
         if (json_object_set_new_nocheck(object, "observe", json_true()) != 0)
             goto out;
     }
+    if (decision->held) {
+        if (json_object_set_new_nocheck(object, "held", json_true()) != 0)
+            goto out;
+    }
     queued = queue_json_line(&decisions, object, line, sizeof line);
 out:
     if (!queued)

@@ -48,6 +48,7 @@ struct decision {
     const char *caller;
     const char *peer;
     bool observed;
+    bool held;
 };
 void log_decision(const struct decision *decision);
 
