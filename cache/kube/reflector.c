@@ -19,7 +19,6 @@
 
 #define THROTTLED_WARNING \
     "the API server throttles bootgate's lists (429); give bootgate's user a FlowSchema with room to spare"
-#define LIST_FAILED_WARNING "a planned list failed or timed out, and will be tried again"
 #define OVERDUE_PROBE_CAUSE \
     "probe: no answer within a second; the API server is overloaded, or cut off from etcd"
 #define OVERDUE_WATCH_CAUSE \
@@ -262,6 +261,16 @@ static void on_watch_throttled(struct reflector *reflector, struct problem *faul
     reflector->failures++;
 }
 
+/* No event after a 429 is applied, so the watch is over even if the server is slow to end it. */
+static void on_watch_throttling(struct reflector *reflector)
+{
+    struct problem problem;
+    api_status_problem(HTTP_TOO_MANY_REQUESTS, &problem);
+    report_broken(reflector, "watch", &problem);
+    reflector->phase = WATCH_REQUESTED;
+    (void)uv_timer_stop(&reflector->timer);
+}
+
 static void on_watch_ended(struct reflector *reflector)
 {
     int64_t now = clock_monotonic();
@@ -307,15 +316,18 @@ static void on_watch_progress(void *context)
     struct problem problem;
     uint64_t changes_before = reflector->watch.changes;
     enum api_progress progress = watch_request_read(&reflector->watch, reflector->watch_connection, &problem);
-    /* A change has come through etcd. A bookmark need not have. */
-    if (reflector->watch.changes > changes_before)
+    /* A change has just come through etcd. A bookmark need not have, and a change that was replayed, or
+     * that a proxy held back, may be old. */
+    if (reflector->phase == WATCH_OPEN && reflector->watch.changes > changes_before)
         freshness_contact(reflector->options.freshness, clock_monotonic());
     note_if_caught_up(reflector);
 
     switch (progress) {
     case API_PENDING:
-        if (reflector->phase == WATCH_REQUESTED &&
-            api_connection_reply(reflector->watch_connection).status == 200)
+        if (reflector->watch.throttled)
+            on_watch_throttling(reflector);
+        else if (reflector->phase == WATCH_REQUESTED &&
+                 api_connection_reply(reflector->watch_connection).status == 200)
             on_watch_accepted(reflector);
         break;
     case API_DONE:
@@ -335,6 +347,7 @@ static void start_watch(struct reflector *reflector)
     struct freshness *freshness = reflector->options.freshness;
     struct problem problem;
     reflector->phase = WATCH_REQUESTED;
+    reflector->watch_ran_full_time = false;
     reflector->request_sent = clock_monotonic();
     reflector->watch_duration = schedule_watch_duration(freshness, reflector->request_sent);
     /* Just under a second, or a buffered watch of one second would end first, and never be named. */
@@ -436,8 +449,9 @@ static void on_list_failed(struct reflector *reflector, enum api_progress progre
         start_probe(reflector);
         return;
     }
-    if (reflector->phase == WATCH_OPEN) {
-        freshness_warn(freshness, LIST_FAILED_WARNING, now);
+    if (reflector->phase != WATCH_OFF) {
+        problem_locate(fault, "a list failed, and will be tried again");
+        freshness_warn(freshness, fault->text, now);
         close_list(reflector);
         return;
     }
@@ -520,6 +534,8 @@ static bool wants_second_list(struct reflector *reflector, int64_t now)
 void reflector_hurry(struct reflector *reflector)
 {
     int64_t now = clock_monotonic();
+    if (!reflector_endpoint(reflector))
+        return;
     if (now - reflector->hurried_at < HURRY_INTERVAL)
         return;
     if (wants_reconnect(reflector, now)) {

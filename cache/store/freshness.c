@@ -44,6 +44,7 @@ void freshness_destroy(struct freshness *freshness)
 {
     pthread_mutex_destroy(&freshness->lock);
     free(freshness->cause);
+    free(freshness->warning);
 }
 
 int64_t freshness_consistency_bound(const struct freshness *freshness)
@@ -234,9 +235,13 @@ void freshness_refused(struct freshness *freshness, int64_t started)
 
 void freshness_warn(struct freshness *freshness, const char *warning, int64_t now)
 {
+    char *copy = NULL;
+    if (warning)
+        copy = span_copy(span_of(warning));
     pthread_mutex_lock(&freshness->lock);
-    bool is_new = warning && !freshness->warning;
-    freshness->warning = warning;
+    bool is_new = copy && !freshness->warning;
+    free(freshness->warning);
+    freshness->warning = copy;
     /* During a break, its own cause says more. */
     if (is_new && !freshness->broken)
         notify_observer(freshness, state_at(freshness, now), now);

@@ -55,8 +55,8 @@ struct freshness {
     bool has_watched;
     bool watching;
     bool broken;
-    char *cause;         /* of the break */
-    const char *warning; /* static; a trouble that has not broken anything yet */
+    char *cause;   /* of the break */
+    char *warning; /* a trouble that has not broken anything yet */
     struct waiter *waiters;
 
     const struct observer *observer;
@@ -91,7 +91,7 @@ void freshness_broken(struct freshness *freshness, const char *cause, int64_t no
  * came before it need wait no longer. INT64_MAX speaks for all reviews, and zero for none. */
 void freshness_refused(struct freshness *freshness, int64_t started);
 
-/* NULL ends the warning. */
+/* The text is copied. NULL ends the warning. */
 void freshness_warn(struct freshness *freshness, const char *warning, int64_t now);
 
 /* Tells the observer if the state has changed. Time alone can change it, so call this regularly. */

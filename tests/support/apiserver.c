@@ -1,9 +1,11 @@
 #include "support/apiserver.h"
 
+#include "cache/clock.h"
 #include "support/suite.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -50,12 +52,22 @@ static void say(const char *text)
 static void answer(const char *request)
 {
     bool continues = strstr(request, "continue=");
-    if (apiserver.refusal) {
-        say(text_of("HTTP/1.1 %d No\r\nContent-Length: 0\r\n\r\n", apiserver.refusal));
-    } else if (strstr(request, "watch=true")) {
+    bool is_watch = strstr(request, "watch=true");
+    int refusal = apiserver.refusal;
+    if (!refusal && !is_watch)
+        refusal = apiserver.list_refusal;
+    if (refusal) {
+        say(text_of("HTTP/1.1 %d No\r\nContent-Length: 0\r\n\r\n", refusal));
+    } else if (is_watch) {
+        const char *seconds = strstr(request, "timeoutSeconds=");
+        EXPECT(seconds);
+        apiserver.watch_due =
+            clock_monotonic() + strtol(seconds + strlen("timeoutSeconds="), NULL, 10) * SECOND;
         apiserver.watches++;
         apiserver.watching = true;
         say("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n");
+        if (apiserver.replay)
+            apiserver_send(apiserver.replay);
     } else if (strstr(request, "bootgate_probe")) {
         apiserver.probes++;
         const char *reply = text_of("{\"apiVersion\":\"v1\",\"kind\":\"SecretList\",\"metadata\":{"
@@ -76,7 +88,7 @@ void apiserver_serve(void)
         apiserver_hang_up();
         connection = newcomer;
     }
-    if (connection < 0)
+    if (connection < 0 || apiserver.stalled)
         return;
     ssize_t size = recv(connection, apiserver.last_request, sizeof apiserver.last_request - 1, MSG_DONTWAIT);
     if (size == 0)

@@ -2,14 +2,19 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 struct apiserver {
     const char *pages[2]; /* the second is for any request with a continue token */
     int refusal;          /* a status to give instead, or zero */
+    int list_refusal;     /* the same, for lists and probes alone */
+    const char *replay;   /* events that each watch starts with, or NULL */
+    bool stalled;         /* requests wait, unread */
     unsigned lists;
     unsigned watches;
     unsigned probes; /* each is answered with the version 100 + probes */
     bool watching;
+    int64_t watch_due; /* when the open watch asked to be ended */
     char last_request[4096];
 };
 extern struct apiserver apiserver;

@@ -1,4 +1,5 @@
 /* The real list and watch, through libcurl, against a scripted server. */
+#include "cache/clock.h"
 #include "cache/sources/sources.h"
 #include "support/apiserver.h"
 #include "support/events.h"
@@ -21,6 +22,8 @@ static const char *answers(void)
                    rig_reason("east", ids[2]), rig_reason("east", ids[3]));
 }
 
+static int64_t max_staleness = RIG_STALENESS;
+
 static void add_cluster(void)
 {
     static const char *path;
@@ -30,6 +33,7 @@ static void add_cluster(void)
         .pages = {page_of(text_of("%s,%s", SAMPLE_JSON(.id = "steady"), SAMPLE_JSON(.id = "revoke")), "a b"),
                   page_of(SAMPLE_JSON(.id = "remove"), "")}};
     rig_start();
+    fleet.registry.max_staleness = max_staleness;
     EXPECT(source_add_kubeconfig(&fleet, "east", path, &(struct problem){0}));
 }
 
@@ -114,6 +118,125 @@ TEST(watches_that_end_cleanly_do_not_put_off_the_relist)
     EXPECT_TEXT(answers(), AFTER);
     EXPECT_EQUAL(apiserver.lists, 2);
     EXPECT_TEXT(heard(), "");
+    rig_stop();
+}
+
+static struct freshness_report east_report(void)
+{
+    struct cluster *cluster = registry_find(&fleet.registry, "east");
+    struct freshness_report report = freshness_report(&cluster->freshness, clock_monotonic());
+    cluster_release(cluster);
+    return report;
+}
+
+/* Time passes, and the server ends each watch when it was asked to. */
+static void pass_ending_watches(int64_t duration)
+{
+    int64_t end = clock_monotonic() + duration;
+    while (clock_monotonic() < end) {
+        rig_pass(1);
+        if (!apiserver.watching || clock_monotonic() < apiserver.watch_due)
+            continue;
+        apiserver_end_watch();
+        rig_settle();
+    }
+}
+
+static void sync_with_a_page_that_takes(unsigned seconds)
+{
+    add_cluster();
+    apiserver.stalled = true;
+    rig_pass(seconds);
+    EXPECT_EQUAL(east_report().state, CACHE_SYNCING);
+    apiserver.stalled = false;
+    rig_settle();
+    pass_ending_watches(2 * SECOND);
+    EXPECT_TEXT(answers(), BEFORE);
+    EXPECT_EQUAL(apiserver.lists, 1);
+    rig_stop();
+}
+
+TEST(a_page_may_take_17_seconds_or_as_long_as_an_api_server_allows)
+{
+    sync_with_a_page_that_takes(17);
+    sync_with_a_page_that_takes(59);
+}
+
+TEST(a_page_may_take_longer_under_a_longer_max_staleness)
+{
+    max_staleness = 2 * MINUTE;
+    sync_with_a_page_that_takes(100);
+}
+
+TEST(watches_and_relists_are_rarer_under_a_longer_max_staleness)
+{
+    max_staleness = 10 * MINUTE;
+    go_live();
+    pass_ending_watches(7 * MINUTE);
+    EXPECT(apiserver.lists == 1 && apiserver.watches == 2 && apiserver.probes == 1);
+    pass_ending_watches(10 * MINUTE);
+    EXPECT_EQUAL(apiserver.lists, 2);
+    EXPECT_TEXT(heard(), "");
+    rig_stop();
+}
+
+TEST(while_lists_are_throttled_a_healthy_watch_keeps_a_cluster_live_up_to_the_consistency_bound)
+{
+    go_live();
+    apiserver.list_refusal = 429;
+    pass_ending_watches(290 * SECOND);
+    apiserver_send(change_tokens());
+    rig_settle();
+    EXPECT_TEXT(answers(), AFTER);
+    EXPECT_TEXT(heard(), "live:east");
+    EXPECT_MENTION(east_report().cause, "throttles");
+    pass_ending_watches(11 * SECOND);
+    EXPECT_EQUAL(east_report().state, CACHE_STALE);
+    EXPECT_MENTION(east_report().cause, "throttles");
+    apiserver.list_refusal = 0;
+    pass_ending_watches(16 * SECOND);
+    EXPECT_TEXT(answers(), AFTER);
+    EXPECT_TEXT(east_report().cause, "");
+    rig_stop();
+}
+
+TEST(watches_that_end_cleanly_are_no_contact_while_the_probe_hangs)
+{
+    go_live();
+    apiserver.stalled = true;
+    pass_ending_watches(18 * SECOND);
+    EXPECT_TEXT(answers(), "ok ok ok cache-interrupted");
+    EXPECT_MENTION(east_report().cause, "etcd");
+    pass_ending_watches(13 * SECOND);
+    EXPECT_TEXT(answers(), "cache-stale cache-stale cache-stale cache-stale");
+    rig_stop();
+}
+
+TEST(a_change_that_is_replayed_after_a_gap_is_no_contact)
+{
+    go_live();
+    rig_pass(2);
+    apiserver_send(event_of("ERROR", "{\"kind\":\"Status\",\"code\":429}"));
+    apiserver_end_watch();
+    apiserver.refusal = 429;
+    rig_pass(10);
+    apiserver.refusal = 0;
+    apiserver.replay = change_tokens();
+    rig_pass(11);
+    EXPECT_TEXT(answers(), AFTER);
+    EXPECT(east_report().contact_age > 22 * SECOND);
+    EXPECT_EQUAL(apiserver.lists, 1);
+    rig_stop();
+}
+
+TEST(a_watch_that_stays_open_after_a_429_event_is_not_live)
+{
+    go_live();
+    apiserver_send(event_of("ERROR", "{\"kind\":\"Status\",\"code\":429}"));
+    apiserver_send(change_tokens());
+    rig_pass(1);
+    EXPECT_TEXT(answers(), "ok ok ok cache-interrupted");
+    EXPECT_MENTION(east_report().cause, "429");
     rig_stop();
 }
 
