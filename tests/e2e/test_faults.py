@@ -70,7 +70,10 @@ FAULTS = {
     "410-as-status": (GONE, DOWN),
     "410-on-page-two": (GONE, on_page_two(expired_page)),
     "500-on-page-two": (GONE, on_page_two(status(500))),
-    **{f"http-{code}": (status(code), status(code)) for code in (401, 403, 404, 429, 500, 502, 503, 504)},
+    **{f"http-{code}": (status(code), status(code)) for code in (401, 403, 404, 500, 502, 503, 504)},
+    # A watch that gets 429 on a connection that stays open is resumed instead; see test_freshness.py.
+    "http-429-and-close": (lambda exchange, _: exchange.fail(429, {"Connection": "close"}), status(429)),
+    "429-on-lists-after-410": (GONE, status(429)),
     "redirect": (GONE, lambda exchange, _: exchange.reply(302, b"", {"Location": exchange.path})),
     "reset": (plain(Exchange.reset), plain(Exchange.reset)),
     "reset-in-stream": (in_stream(Exchange.reset), DOWN),
@@ -144,7 +147,8 @@ def outcome(tmp_path_factory):
         api.cluster("410-on-page-two", numbered_token(2))
         lone.cluster("refused", TOKEN, OTHER)
         write(api.kubeconfigs / "refused.yaml", lone.config("refused"))
-        with Bootgate(folder, "--kubeconfig-dir", api.kubeconfigs, "--max-staleness", f"{BOUND}s") as gate:
+        with Bootgate(folder, "--kubeconfig-dir", api.kubeconfigs, f"--max-staleness={BOUND}s",
+                      "--max-wait=0s") as gate:
             gate.until(lambda: {entry["state"] for entry in gate.clusters().values()} == {"live"})
             jobs = {"refused": lambda: live_through(gate, "refused", lone.cluster("refused"), lone.stop, lone.start)}
             for name, fault in FAULTS.items():

@@ -21,7 +21,7 @@ def start(stack, tmp_path, api):
         api.cluster("small")
         server = stack.enter_context(capped_server(
             tmp_path, f"--kubeconfig=big={api.kubeconfig('big')}", f"--kubeconfig=small={api.kubeconfig('small')}",
-            "--max-staleness=5m", memory=memory, ready=False))
+            "--max-staleness=5m", "--max-wait=0s", memory=memory, ready=False))
         servers.append(server)
         return server
 

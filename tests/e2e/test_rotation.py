@@ -23,7 +23,8 @@ def test_rotated_credentials_reconnect_that_cluster_alone(api, serve, tmp_path, 
         mount(tmp_path / "mounted", {"token": user, "tls.crt": pair.cert, "tls.key": pair.key, "config": config})
 
     rotate("old")
-    gate = serve("--kubeconfig", tmp_path / "mounted/config", "--kubeconfig", f"n={api.kubeconfig('neighbour')}")
+    gate = serve("--kubeconfig", tmp_path / "mounted/config", "--kubeconfig", f"n={api.kubeconfig('neighbour')}",
+                 "--max-wait=0s")
     with Traffic(lambda: gate.review(MISSING), NOT_FOUND, interval=0.005):
         rotate("new")
         until(lambda: [watch.user for watch in cluster.watching()] == ["new"], what="a watch with the new credential")
@@ -52,7 +53,8 @@ def test_a_changed_cluster_ca_starts_again_from_syncing(api, ca, serve, tmp_path
     api.cluster("c", TOKEN)
     trust = write(tmp_path / "ca.crt", api.ca.cert)
     gate = serve("--kubeconfig", write(tmp_path / "config", kubeconfig(api.url("c"), None, {"token": "reader"},
-                                                                       {"certificate-authority": "ca.crt"})))
+                                                                       {"certificate-authority": "ca.crt"})),
+                 "--max-wait=0s")
     assert gate.review(TOKEN).verdict == GRANT
     write(trust, ca.cert)
     assert gate.await_review(TOKEN, None, "failure").verdict == SYNCING

@@ -37,7 +37,7 @@ def test_retries_back_off_with_jitter_to_at_most_10_s(api, serve):
 def test_retry_after_is_honoured(api, serve, code):
     cluster = api.cluster("busy", TOKEN)
     cluster.inject(requests=lambda exchange: (cluster.heal(), exchange.fail(code, {"Retry-After": 3})))
-    gate = serve("--kubeconfig", api.kubeconfig("busy"))
+    gate = serve("--kubeconfig", api.kubeconfig("busy"), "--max-wait=0s")
     gate.await_review(TOKEN, None, "grant")
     assert gaps(cluster)[0] >= 2.95
 
@@ -46,7 +46,7 @@ def test_a_review_before_the_first_list_ends_is_a_failure(api, serve):
     cluster, release = api.cluster("slow", TOKEN, OTHER), threading.Event()
     cluster.page_size = 1
     cluster.inject(requests=lambda exchange: "continue" in exchange.query and not release.wait(30) or NotImplemented)
-    gate = serve("--kubeconfig", api.kubeconfig("slow"), ready=False)
+    gate = serve("--kubeconfig", api.kubeconfig("slow"), "--max-wait=0s", ready=False)
     until(lambda: len(cluster.requests) == 2)
     assert {gate.review(token).verdict for token in (TOKEN, OTHER, MISSING)} == {SYNCING}
     assert gate.review("a.jwt.perhaps").answer == "skip"
@@ -57,7 +57,7 @@ def test_a_review_before_the_first_list_ends_is_a_failure(api, serve):
 def test_a_cluster_that_lists_but_cannot_watch_never_says_not_found(api, serve):
     cluster = api.cluster("half", TOKEN)
     cluster.inject(requests=lambda exchange: exchange.fail(403) if exchange.is_watch else NotImplemented)
-    gate = serve("--kubeconfig", api.kubeconfig("half"))
+    gate = serve("--kubeconfig", api.kubeconfig("half"), "--max-wait=0s")
     gate.await_review(MISSING, None, "cache-interrupted")
     for _ in during(2, 0.005):
         assert (gate.review(TOKEN).verdict, gate.review(MISSING).verdict) == (GRANT, INTERRUPTED)
@@ -68,7 +68,7 @@ def test_a_cluster_that_lists_but_cannot_watch_never_says_not_found(api, serve):
 def test_a_list_that_never_answers_is_given_up_and_tried_again(api, serve):
     cluster = api.cluster("mute", TOKEN)
     cluster.inject(requests=lambda exchange: (cluster.heal(), exchange.hang()))
-    gate = serve("--kubeconfig", api.kubeconfig("mute"), "--max-staleness", "2s", ready=False)
+    gate = serve("--kubeconfig", api.kubeconfig("mute"), "--max-staleness", "2s", "--max-wait=0s", ready=False)
     assert gate.review(MISSING).verdict == SYNCING
     gate.await_review(TOKEN, None, "grant", timeout=40)
     assert cluster.requests[0].closed()
@@ -78,7 +78,7 @@ def test_a_list_is_dated_from_its_first_request(api, serve):
     cluster = api.cluster("slow", *map(numbered_token, range(6)))
     cluster.page_size = 1
     cluster.inject(requests=lambda each: each.hang() if each.is_watch else time.sleep(0.5) or NotImplemented)
-    gate = serve("--kubeconfig", api.kubeconfig("slow"), "--max-staleness", "2s", ready=False)
+    gate = serve("--kubeconfig", api.kubeconfig("slow"), "--max-staleness", "2s", "--max-wait=0s", ready=False)
     for _ in during(5, 0.02):
         assert gate.review(numbered_token(0)).verdict in (SYNCING, STALE)
 
@@ -99,6 +99,8 @@ def test_events_may_be_split_anywhere_and_bookmarks_move_the_version(api, serve)
 
     def dribble(exchange):
         cluster.heal()
+        cluster.on_probe = lambda probe: probe.reply(200, {
+            "kind": "SecretList", "apiVersion": "v1", "metadata": {"resourceVersion": "99"}, "items": []})
         exchange.begin()
         for byte in stream.encode():
             exchange.chunk(bytes([byte]))
@@ -130,7 +132,7 @@ def test_a_malformed_secret_fails_alone_and_its_older_version_is_gone(api, serve
 
 def test_a_secret_of_another_api_group_in_a_watch_grants_nothing(api, serve):
     cluster = api.cluster("east")
-    gate = serve("--kubeconfig", api.kubeconfig("east"))
+    gate = serve("--kubeconfig", api.kubeconfig("east"), "--max-wait=0s")
     gate.await_review(MISSING, None, "not-found")
     with Traffic(lambda: gate.review(TOKEN), NOT_FOUND, INTERRUPTED, ("failure", "internal"), interval=0.002):
         cluster.inject(requests=lambda exchange: exchange.fail(503), watches=lambda exchange: (
@@ -141,8 +143,10 @@ def test_a_secret_of_another_api_group_in_a_watch_grants_nothing(api, serve):
 
 def test_a_planned_relist_follows_a_silent_restore_and_stays_live(api, serve):
     cluster = api.cluster("east", TOKEN)
+    # A probe that is answered would find the restore first.
+    cluster.on_probe = lambda exchange: exchange.fail(429)
     snapshot = cluster.snapshot()
-    gate = serve("--kubeconfig", api.kubeconfig("east"), "--max-staleness", "3s")
+    gate = serve("--kubeconfig", api.kubeconfig("east"), "--max-staleness", "3s", "--max-wait=0s")
     cluster.delete(secret_name(TOKEN))
     cluster.put(token_secret(OTHER))
     gate.await_review(OTHER, None, "grant")
@@ -165,7 +169,7 @@ def test_a_hanging_name_lookup_holds_up_no_other_cluster_and_no_exit(api, serve,
     # More than any pool of resolver threads would hold.
     slow = [add(f"slow{number}", "slow.test") for number in range(12)]
     add("neighbour", "quick.test")
-    gate = serve("--kubeconfig-dir", tmp_path / "fleet", "--max-staleness", "3s", ready=False,
+    gate = serve("--kubeconfig-dir", tmp_path / "fleet", "--max-staleness", "3s", "--max-wait=0s", ready=False,
                  **slow_resolver(tmp_path, hold))
     gate.await_review(MISSING, "neighbour", "not-found")
     with Traffic(lambda: gate.review(MISSING, "neighbour"), NOT_FOUND):

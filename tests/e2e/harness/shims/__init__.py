@@ -18,3 +18,7 @@ def slow_resolver(folder, hold):
 
 def moved_folder(folder, system_folder, stand_in, **env):
     return _preload(folder, "moved_folder", MOVED_FROM=system_folder, MOVED_TO=str(stand_in), **env)
+
+
+def short_lived_connections(folder):
+    return _preload(folder, "short_lived_connections")
