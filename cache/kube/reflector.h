@@ -8,7 +8,8 @@
  *    +-- back off <- any fault but throttling
  *
  * All of that uses one connection. A second is opened only where a list and a watch must run at once: when a
- * planned list is slow, or a review is held while the watch is stuck. Event loop only. */
+ * planned list is slow, or a review is held while the watch is stuck. The watches and probes are in
+ * watcher.h. Event loop only. */
 #pragma once
 
 #include "cache/kube/endpoint.h"
