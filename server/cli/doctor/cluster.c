@@ -14,6 +14,7 @@
 #define PATH_LIMIT (32 * KIB)
 #define SKEW_WARNING (10 * SECOND)
 #define SKEW_FAILURE (2 * MINUTE)
+#define WATCH_SECONDS 1
 enum {
     MOST_PAGES = 10000
 };
@@ -22,6 +23,14 @@ enum {
     "Grant the rights, with --serviceaccount=NAMESPACE:NAME in place of --user for a pod:\n" \
     "  kubectl -n kube-system create role bootgate --verb=list,watch --resource=secrets\n"   \
     "  kubectl -n kube-system create rolebinding bootgate --role=bootgate --user=USER"
+
+#define END_THROTTLING                                                                       \
+    "If the API server has just started, try again. Otherwise give this user a FlowSchema\n" \
+    "whose priority level has room to spare: see Operations in the manual."
+
+#define END_BUFFERING                                                                       \
+    "The cache can't be live through it. Call the API server directly, or have the proxy\n" \
+    "pass each reply on as it comes. For nginx, set `proxy_buffering off`."
 
 static const struct connection_remedies remedies = {
     .wrong_ca = "Put the cluster's own CA in the kubeconfig.",
@@ -157,7 +166,8 @@ static bool list_tokens(struct client *client, struct list_decoder *list, struct
 static bool watch_tokens(struct client *client, const struct buffer *version, struct problem *problem)
 {
     struct buffer path = buffer_with_limit(PATH_LIMIT);
-    buffer_printf(&path, "%s&watch=true&timeoutSeconds=1&resourceVersion=", TOKENS_COLLECTION);
+    buffer_printf(&path, "%s&watch=true&timeoutSeconds=%d&resourceVersion=", TOKENS_COLLECTION,
+                  WATCH_SECONDS);
     url_append_escaped(&path, buffer_span(version));
     return get_from_cluster(client, &path, problem);
 }
@@ -176,6 +186,11 @@ static struct excerpt ask_own_user_name(struct client *client)
 static void report_refusal(struct report *report, const char *verb, struct client *client,
                            const struct problem *cause)
 {
+    if (client->status == HTTP_TOO_MANY_REQUESTS) {
+        report_trouble(report, GRADE_FAIL, verb, END_THROTTLING,
+                       "throttled: the API server answers 429 Too Many Requests");
+        return;
+    }
     if (client->status != 403) {
         report_trouble(report, GRADE_FAIL, verb, UNEXPECTED_REPLY, "%s", cause->text);
         return;
@@ -183,6 +198,25 @@ static void report_refusal(struct report *report, const char *verb, struct clien
     report_trouble(report, GRADE_FAIL, verb, GRANT_RIGHTS,
                    "missing RBAC: user \"%s\" is forbidden to %s Secrets in kube-system",
                    ask_own_user_name(client).text, verb);
+}
+
+/* Call straight after the watch. An API server sends the headers and then lets the watch run its time,
+ * however slow it was to begin. Only a proxy that buffers sends the headers and the end together. */
+static void check_watch_streams(struct report *report, const struct client *client)
+{
+    curl_off_t sent = 0;
+    curl_off_t headers = 0;
+    curl_off_t ended = 0;
+    (void)curl_easy_getinfo(client->easy, CURLINFO_PRETRANSFER_TIME_T, &sent);
+    (void)curl_easy_getinfo(client->easy, CURLINFO_STARTTRANSFER_TIME_T, &headers);
+    (void)curl_easy_getinfo(client->easy, CURLINFO_TOTAL_TIME_T, &ended);
+    bool began_late = headers - sent > WATCH_SECONDS * SECOND * 3 / 4;
+    bool ended_at_once = ended - headers < WATCH_SECONDS * SECOND / 4;
+    if (began_late && ended_at_once)
+        report_trouble(report, GRADE_FAIL, "watch", END_BUFFERING,
+                       "a proxy is buffering it: the headers came only when the watch ended");
+    else
+        report_ok(report, "watch", "allowed");
 }
 
 static void check_tokens(struct report *report, struct client *client)
@@ -198,7 +232,7 @@ static void check_tokens(struct report *report, struct client *client)
         report_refusal(report, "list", client, &problem);
     }
     if (watch_tokens(client, &list.version, &problem))
-        report_ok(report, "watch", "allowed");
+        check_watch_streams(report, client);
     else
         report_refusal(report, "watch", client, &problem);
     /* The watch took a second, which gave the signer time for a token that was new in the list. */

@@ -11,6 +11,8 @@
 
 #define RENEW "Run `bootgate init DIR --renew`, and copy the files as it says."
 #define USE_INIT "Use the folder that `bootgate init DIR --cluster NAME` writes for this cluster."
+#define CHECK_CLUSTER \
+    "Run `bootgate doctor --kubeconfig` with the kubeconfig that bootgate has for this cluster."
 
 static const struct connection_remedies remedies = {
     .wrong_ca = "Copy ca.crt from the init folder that bootgate's server.crt came from.",
@@ -167,15 +169,16 @@ static void report_cache(struct report *report, const json_t *inventory)
 {
     struct span state = json_text(inventory, "state");
     struct span cause = json_text(inventory, "cause");
-    if (span_is(state, "live"))
-        report_ok(report, "cache", "live on the replica %s",
-                  excerpt_of(json_text(inventory, "replica")).text);
+    struct excerpt replica = excerpt_of(json_text(inventory, "replica"));
+    if (!span_is(state, "live"))
+        report_trouble(report, GRADE_FAIL, "cache",
+                       "Joins may wait or fail until it is live.\n" CHECK_CLUSTER, "%s: %.*s",
+                       excerpt_of(state).text, (int)cause.size, cause.data);
+    else if (cause.size > 0)
+        report_trouble(report, GRADE_WARN, "cache", "It will go stale if this lasts.\n" CHECK_CLUSTER,
+                       "live on the replica %s, but %.*s", replica.text, (int)cause.size, cause.data);
     else
-        report_trouble(
-            report, GRADE_FAIL, "cache",
-            "Joins fail until it is live. Run `bootgate doctor --kubeconfig` with the kubeconfig that\n"
-            "bootgate has for this cluster.",
-            "%s: %.*s", excerpt_of(state).text, (int)cause.size, cause.data);
+        report_ok(report, "cache", "live on the replica %s", replica.text);
     if (json_is_true(json_member(inventory, "observe")))
         report_trouble(report, GRADE_WARN, "observe",
                        "Keep --enable-bootstrap-token-auth on until you have removed --observe.",

@@ -116,6 +116,19 @@ def test_observe_mode(tmp_path, ca, serve):
     assert not report.failed and report["observe"] == "warn"
 
 
+def test_a_live_cache_that_is_throttled_says_so_here_and_in_status(tmp_path, api, ca, serve):
+    api.cluster("east").on_probe = lambda exchange: exchange.fail(429)
+    bootgate = serve("--kubeconfig", api.kubeconfig("east"), "--max-staleness", "6s", ca=ca)
+    bootgate.until(lambda: "cause" in bootgate.clusters()["default"])
+    report = Report(webhook_kubeconfig(tmp_path / "webhook", bootgate.url, ca, "default"))
+    assert not report.failed and report["cache"] == "warn" and "FlowSchema" in report.says("cache")
+
+    operator = ca.operator()
+    row = command("status", "--server", bootgate.url, "--ca-file", ca.cert, "--cert-file", operator.cert,
+                  "--key-file", operator.key).stdout.splitlines()[1]
+    assert row.split()[:2] == ["default", "live"] and "throttles" in row
+
+
 def test_missing_rbac_is_named_from_both_sides(site, tmp_path):
     cluster = site.cluster
     reader = write(tmp_path / "reader", cluster.config(inline(cluster.ca.client("patient"))))
