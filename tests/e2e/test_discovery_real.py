@@ -106,10 +106,12 @@ def test_in_a_pod_the_service_account_serves_tokens_and_discovery(cluster, names
 
     pod = moved_folder(tmp_path, "/var/run/secrets/kubernetes.io/serviceaccount", account,
                        KUBERNETES_SERVICE_HOST="127.0.0.1", KUBERNETES_SERVICE_PORT=cluster.url.split(":")[-1])
-    gate = serve("--in-cluster=home", "--discover", "secrets", "--discover-namespace", namespace, **pod)
+    gate = serve("--in-cluster=home", "--discover", "secrets", "--discover-namespace", namespace, ready=False, **pod)
     assert "401" in gate.review(TOKEN, "home").json["status"]["error"]
+    assert gate.get("/readyz").status == 503
 
     issued = cluster.kubectl("create", "token", "bootgate", "-n", namespace)
     mount(account, {"ca.crt": cluster.ca.cert, "token": issued})
+    gate.until(lambda: gate.get("/readyz").status == 200, 20, "readiness")
     gate.await_review(TOKEN, "home", "grant")
     gate.await_review(OTHER, f"{namespace}:tenant", "grant")

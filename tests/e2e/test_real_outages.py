@@ -75,18 +75,16 @@ def test_the_cache_follows_etcd_back_to_an_older_snapshot_within_15_s(etcd, clus
     gate.await_review(later, None, "grant", timeout=5)
 
 
-def test_a_cluster_with_frozen_etcd_goes_stale(etcd, cluster, serve, record_property):
+def test_a_cluster_with_frozen_etcd_is_stale_after_max_staleness(etcd, cluster, serve):
     token = numbered_token(20)
     cluster.create(token_secret(token))
-    gate = serve("--kubeconfig", cluster.kubeconfig, "--max-staleness", "2s")
+    gate = serve("--kubeconfig", cluster.kubeconfig, "--max-staleness", "2s", "--max-wait", "0s")
     gate.await_review(token, None, "grant")
     etcd.process.send(signal.SIGSTOP)
     try:
-        frozen = time.monotonic()
-        # Watches still end cleanly, so only the next relist, within 8 times the bound, finds out.
-        gate.await_review(token, None, "cache-stale", timeout=8 * 2 + 2 + 5)
-        record_property("seconds", time.monotonic() - frozen)
-        assert gate.review(MISSING).verdict == STALE
+        # Watches still end cleanly, so it is the probe that finds out.
+        time.sleep(2.2)
+        assert (gate.review(token).verdict, gate.review(MISSING).verdict) == (STALE, STALE)
     finally:
         etcd.process.send(signal.SIGCONT)
     gate.await_review(token, None, "grant", timeout=60)
