@@ -57,7 +57,11 @@ denyCallers: []
 # Judge and audit, but grant nothing.
 observe: false
 
+# How long a cache is trusted without contact with its cluster.
 maxStaleness: 30s
+
+# How long a review may wait for a cache to recover before it fails. Empty means bootgate's default, 5s.
+maxWait: ""
 
 # How long a stopping pod keeps serving while unready. Set it above the time that your load balancer
 # takes to stop sending new connections.

@@ -16,6 +16,9 @@
 {{- end }}
 {{- end }}
 {{- end }}
+{{- with .Values.maxWait }}
+- --max-wait={{ . }}
+{{- end }}
 {{- with .Values.threads }}
 - --threads={{ . }}
 {{- end }}

@@ -14,7 +14,8 @@ EVERYTHING = {
     "image": {"repository": "registry.example.com:5000/bootgate", "digest": "sha256:" + "a" * 64},
     "service": {"type": "LoadBalancer", "externalTrafficPolicy": "Local", "loadBalancerSourceRanges": ["192.0.2.0/24"]},
     "policy": {"rules": [{"clusters": ["prod:*"], "maxAge": "24h", "allowedGroups": []}]}, "denyCallers": ["ab" * 32],
-    "metrics": {"enabled": True}, "observe": True, "bindAddress": "::", "podLabels": {"team": "true"},
+    "metrics": {"enabled": True}, "observe": True, "maxWait": "0s", "bindAddress": "::",
+    "podLabels": {"team": "true"},
     "nodeSelector": {"kubernetes.io/os": "linux"}, "tolerations": [{"operator": "Exists"}],
 }
 ADD_ONS = {"metrics": {"serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}}},
@@ -66,6 +67,11 @@ def test_defaults_stay_available_and_open_one_port(tmp_path):
     assert [spread["labelSelector"] for spread in pod["topologySpreadConstraints"]] == [deployment["selector"]] * 2
     assert "--shutdown-delay=15s" in container["args"] and pod["terminationGracePeriodSeconds"] > 15 + 7
     assert [port["name"] for port in container["ports"]] == ["https"]
+
+
+def test_max_wait_reaches_the_server(tmp_path):
+    pod = render(tmp_path, {"maxWait": "0s"})["Deployment", "bootgate"]["spec"]["template"]["spec"]
+    assert "--max-wait=0s" in pod["containers"][0]["args"]
 
 
 def test_add_ons_point_at_the_release(tmp_path):
