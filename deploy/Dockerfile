@@ -4,7 +4,7 @@ ARG BASE=docker.io/library/debian:12-slim
 FROM ${BASE} AS build
 RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
         ca-certificates cmake gcc libc6-dev make pkg-config \
-        libcurl4-openssl-dev libgnutls28-dev libjansson-dev libmicrohttpd-dev libssl-dev libuv1-dev \
+        libcurl4-openssl-dev libgnutls28-dev libjansson-dev libmicrohttpd-dev libssl-dev libuv1-dev libunistring-dev \
         libyaml-dev uthash-dev \
     && apt-get clean
 COPY . /src
