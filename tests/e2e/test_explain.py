@@ -62,7 +62,7 @@ def test_a_token_is_refused_from_the_instant_it_expires_and_explained_after_it_i
 
 def test_a_deletion_found_by_a_relist_is_remembered(api, serve):
     cluster = api.cluster("c", TOKEN)
-    gate = serve("--kubeconfig", api.kubeconfig("c"))
+    gate = serve("--kubeconfig", api.kubeconfig("c"), "--max-wait=0s")
     cluster.inject(lambda exchange: exchange.fail(503), lambda exchange: exchange.reset())
     gate.await_review(MISSING, None, "failure")
     cluster.delete(secret_name(TOKEN))

@@ -43,6 +43,7 @@ def test_a_missing_or_unknown_word_is_a_usage_error(args):
 @pytest.mark.parametrize("flags", [
     "--listen 8080", "--listen 127.0.0.1:65536", "--listen ::1:80", "--metrics-listen nope", "--max-staleness 30",
     "--max-staleness 1s", "--max-staleness -5s", "--shutdown-delay soon", "--threads 0", "--threads 2x",
+    "--max-wait 5", "--max-wait -1s", "--max-wait 21s",
     "--tokens _east=x", "--tokens a=", f"--kubeconfig {'a' * 321}=x", "--discover everything",
     "--discover-selector a=b", "--tls-cert-file x", "--deny-callers x"], ids=lambda flags: flags[:30])
 def test_a_bad_flag_is_named(manifest, flags):

@@ -57,7 +57,7 @@ def gate(tmp_path_factory):
         for name in api.clusters:
             api.kubeconfig(name)
         with Bootgate(folder, *flags, "--kubeconfig-dir", api.kubeconfigs, "--policy", policy, "--max-staleness=4s",
-                      ca=Authority(folder / "ca")) as started:
+                      "--max-wait=0s", ca=Authority(folder / "ca")) as started:
             api.cluster("cache-stale").inject(refuse, Exchange.reset)
             yield started
 

@@ -124,7 +124,7 @@ def test_credentials_and_garbled_replies_are_never_shown(api, serve, tmp_path):
         write(api.kubeconfigs / f"{name}.yaml", config)
     api.cluster("management").put(*(discovery_secret("secrets", "ns", name, config) for name, config in bad.items()))
     gate = serve("--kubeconfig-dir", api.kubeconfigs, "--discover", "secrets", "--discover-kubeconfig",
-                 write(tmp_path / "management.yaml", api.config("management")))
+                 write(tmp_path / "management.yaml", api.config("management")), "--max-wait=0s")
     replies = [gate.review(WHOLE, name) for name in gate.clusters()]
     assert {reply.answer for reply in replies} == {"failure"}
     assert_clean(*(reply.body.decode() for reply in replies), *everything_shown(gate, ["echo"]))

@@ -118,7 +118,8 @@ def test_the_api_server_does_not_cache_a_failure(fleet, serve, api, tmp_path, nu
         "forbidden": fleet.west.config(inline(fleet.west.ca.client("nobody"))),
         "syncing": api.config("slow"),
     }[fault])
-    gate = serve("--kubeconfig", f"west={path}", ca=fleet.ca, listen=fleet.address, ready=fault != "syncing")
+    gate = serve("--kubeconfig", f"west={path}", "--max-wait=0s", ca=fleet.ca, listen=fleet.address,
+                 ready=fault != "syncing")
 
     reply = gate.review(token, "west")
     assert reply.verdict == SYNCING

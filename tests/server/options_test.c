@@ -25,6 +25,7 @@ TEST(the_defaults_are_loopback_and_30_seconds)
 {
     EXPECT(reads("--tokens a"));
     EXPECT_TEXT(address_format(&options.listen.any).text, "127.0.0.1:8080");
+    EXPECT(options.max_wait == 5 * SECOND);
     EXPECT(options.max_staleness == 30 * SECOND && options.shutdown_delay == 0 && options.threads >= 1);
     EXPECT(!options.has_tls && !options.has_metrics_listen);
 }
@@ -74,6 +75,7 @@ TEST(a_usage_error_names_the_flag_and_never_repeats_a_secret)
         {"--deny-callers a --tokens a", "--deny-callers needs mutual TLS"},
         {"--metrics-listen 9090", "--metrics-listen: expected HOST:PORT"},
         {"--max-staleness 1.999999s", "--max-staleness: expected a duration from 2s"},
+        {"--max-wait 20.001s", "--max-wait: expected a duration from 0s to 20s"},
         {"--max-staleness 30", "--max-staleness: "},
         {"--shutdown-delay 1h1us", "--shutdown-delay: "},
         {"--threads 0", "--threads: "},

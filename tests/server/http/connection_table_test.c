@@ -103,3 +103,14 @@ TEST(a_descriptor_is_freed_only_by_dropping_a_stalled_unauthenticated_connection
     EXPECT(connection_table_free_descriptor(&table, START + SECOND));
     EXPECT_TEXT(connections(), "ox");
 }
+
+TEST(a_deferred_request_has_no_deadline_and_outlasts_an_idle_connection)
+{
+    connection_entry_set_deferred(enter("east", START), START);
+    EXPECT_TEXT(after(HOUR), "o");
+    EXPECT_EQUAL(connection_table_totals(&table).busy, 1);
+    connection_entry_set_idle(enter("east", START + HOUR), START + HOUR);
+    enter("east", START + HOUR);
+    EXPECT_TEXT(connections(), "oxo");
+    EXPECT(entries[1].dropped && !entries[0].dropped);
+}
