@@ -49,7 +49,7 @@ struct connection {
     struct connection *prev, *next;
     bool is_pending;
     struct connection *prev_pending, *next_pending;
-    struct connection *prev_deferred, *next_deferred;
+    struct connection *next_deferred;
 };
 
 /* To start one, zero it and set the first three, then start its deferrals. */

@@ -40,14 +40,13 @@ void deferrals_add(struct deferrals *deferrals, struct connection *connection)
     int64_t now = clock_monotonic();
     suspension_begin(&connection->suspension);
     connection_entry_set_deferred(&connection->entry, now);
-    DL_APPEND2(deferrals->connections, connection, prev_deferred, next_deferred);
+    LL_PREPEND2(deferrals->connections, connection, next_deferred);
     deferrals_set_timer(deferrals, connection->request.exchange.deferred_until, now);
 }
 
 /* The reply has the whole of a request's deadline in which to be sent. */
-static void deferrals_remove(struct deferrals *deferrals, struct connection *connection)
+static void deferral_end(struct connection *connection)
 {
-    DL_DELETE2(deferrals->connections, connection, prev_deferred, next_deferred);
     connection_entry_set_busy(&connection->entry, clock_monotonic());
     suspension_end(&connection->suspension);
 }
@@ -71,14 +70,17 @@ static void deferral_resume_if_due(struct connection *connection, int64_t now)
 void deferrals_resume_due(struct deferrals *deferrals)
 {
     int64_t now = clock_monotonic();
-    struct connection *connection;
-    struct connection *next;
-    DL_FOREACH_SAFE2(deferrals->connections, connection, next, next_deferred) {
+    struct connection **link = &deferrals->connections;
+    while (*link) {
+        struct connection *connection = *link;
         const struct exchange *exchange = &connection->request.exchange;
         deferral_resume_if_due(connection, now);
-        if (exchange_has_reply(exchange))
-            deferrals_remove(deferrals, connection);
-        else
+        if (exchange_has_reply(exchange)) {
+            *link = connection->next_deferred;
+            deferral_end(connection);
+        } else {
+            link = &connection->next_deferred;
             deferrals_set_timer(deferrals, exchange->deferred_until, now);
+        }
     }
 }
