@@ -31,7 +31,8 @@ class Churn:
             "--tokens", f"files={folder}/tokens.yaml", "--kubeconfig-dir", api.kubeconfigs, "--discover", "secrets",
             "--discover-kubeconfig", write(folder / "management.yaml", api.config("management")),
             "--policy", folder / "policy.yaml", "--deny-callers", folder / "denied", "--max-staleness", "2s",
-            "--threads", "4", *tls_flags(folder / "tls/tls.crt", folder / "tls/tls.key", folder / "tls/ca.crt")]
+            "--max-wait", "1s", "--threads", "4",
+            *tls_flags(folder / "tls/tls.crt", folder / "tls/tls.key", folder / "tls/ca.crt")]
 
     def rewrite_files(self):
         turn, pair = next(self.turns), self.ca.server()
@@ -86,9 +87,10 @@ class Churn:
 
     def unseen(self, gate):
         wanted = {*((name, "grant") for name in NAMES), ("ns:tenant", 404), ("comes-and-goes", 404), "relists",
-                  "tokens", "kubeconfig", "tls", "client-ca", "deny-callers", "policy"}
+                  "holds", "tokens", "kubeconfig", "tls", "client-ca", "deny-callers", "policy"}
         relisted = ["relists"] if len(self.api.cluster("watched").lists()) > 2 else []
-        return wanted - {*self.seen, *(event["kind"] for event in gate.events("reloaded")), *relisted}
+        held = ["holds"] if gate.audit(held=True) else []
+        return wanted - {*self.seen, *(event["kind"] for event in gate.events("reloaded")), *relisted, *held}
 
     def oversee(self, gate):
         try:

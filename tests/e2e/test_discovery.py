@@ -1,5 +1,6 @@
 """Discovery from a scripted management cluster: its faults, and Secrets that can't be trusted."""
 import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 import yaml
@@ -32,7 +33,7 @@ def tenant(api, name, *tokens, preset="secrets", backend=None):
 def test_an_unknown_cluster_is_a_failure_until_discovery_has_synced(management, discover):
     release = threading.Event()
     management.inject(requests=lambda _: release.wait(30) and NotImplemented)
-    gate = discover("secrets", ready=False)
+    gate = discover("secrets", "--max-wait=0s", ready=False)
     assert gate.review(TOKEN, "ns:unknown").answer == "failure"
     assert gate.review("a.jwt.perhaps", "ns:unknown").answer == "skip"
     assert gate.get("/readyz").status == 503
@@ -40,9 +41,36 @@ def test_an_unknown_cluster_is_a_failure_until_discovery_has_synced(management, 
     gate.await_review(TOKEN, "ns:unknown", 404)
 
 
+@pytest.mark.alone
+def test_readiness_and_reviews_wait_for_discoverys_first_list(api, management, discover):
+    release = threading.Event()
+    management.put(tenant(api, "blue", TOKEN))
+    management.inject(requests=lambda _: release.wait(30) and NotImplemented)
+    gate = discover("secrets", ready=False)
+    # Readiness waits only 10 s for a cluster that is known by name.
+    for _ in during(10.5, 0.2):
+        assert gate.get("/readyz").status == 503
+    with ThreadPoolExecutor() as pool:
+        found, unknown = (pool.submit(gate.review, TOKEN, name) for name in ["ns:blue", "ns:unknown"])
+        assert not wait([found, unknown], 0.5).done
+        release.set()
+    assert (found.result().verdict, unknown.result().status) == (GRANT, 404)
+    assert len(gate.audit(cluster="ns:blue", held=True)) == 1
+    gate.until(lambda: gate.get("/readyz").status == 200, 5, "readiness")
+
+
+def test_a_review_is_held_for_a_tenant_that_was_made_while_discovery_was_broken(api, management, discover):
+    gate = discover("secrets")
+    management.inject(lambda exchange: exchange.fail(503), Exchange.reset)
+    gate.await_event("discovery-state", state="interrupted")
+    management.put(tenant(api, "new", TOKEN))
+    management.heal()
+    assert gate.review(TOKEN, "ns:new").verdict == GRANT
+
+
 def test_known_clusters_go_on_while_discovery_is_broken(api, management, discover):
     management.put(tenant(api, "kept", TOKEN), tenant(api, "doomed", TOKEN))
-    gate = discover("secrets", "--max-staleness", "3s")
+    gate = discover("secrets", "--max-staleness", "3s", "--max-wait=0s")
     gate.await_review(MISSING, "ns:kept", "not-found")
     with Traffic(lambda: gate.review(MISSING, "ns:kept"), NOT_FOUND):
         management.inject(lambda exchange: exchange.fail(503), Exchange.reset)
@@ -61,7 +89,7 @@ def test_known_clusters_go_on_while_discovery_is_broken(api, management, discove
 
 def test_a_deleted_tenants_name_can_be_used_again_and_inherits_nothing(api, management, discover):
     management.put(tenant(api, "blue", TOKEN, backend="first"))
-    gate = discover("secrets")
+    gate = discover("secrets", "--max-wait=0s")
     gate.await_review(TOKEN, "ns:blue", "grant")
     management.delete("blue", "ns")
     gate.await_review(TOKEN, "ns:blue", 404)

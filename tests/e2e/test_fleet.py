@@ -1,5 +1,6 @@
 """Folders of kubeconfigs, readiness, and a thousand clusters."""
 import json
+import random
 import sys
 import threading
 import time
@@ -13,7 +14,7 @@ from harness.objects import MISSING, OTHER, TOKEN, inline, kubeconfig, numbered_
 from harness.process import Process, free_port
 from harness.programs import REPO
 from harness.traffic import Traffic
-from harness.wait import until
+from harness.wait import together, until
 
 
 def test_a_folder_names_clusters_by_file_less_its_suffix(api, serve, tmp_path):
@@ -31,7 +32,7 @@ def test_clusters_are_added_changed_and_removed_while_serving(api, serve):
     api.cluster("steady", TOKEN)
     api.kubeconfig("steady")
     first, second = api.cluster("first", TOKEN), api.cluster("second", OTHER)
-    gate = serve("--kubeconfig-dir", api.kubeconfigs)
+    gate = serve("--kubeconfig-dir", api.kubeconfigs, "--max-wait=1s")
     with Traffic(lambda: gate.review(MISSING, "steady"), NOT_FOUND):
         assert gate.review(TOKEN, "new").status == 404
         path = write(api.kubeconfigs / "new.yaml", api.config("first"))
@@ -71,7 +72,7 @@ def test_a_cluster_that_is_down_at_start_holds_up_neither_the_others_nor_readine
     api.cluster("up", TOKEN)
     api.kubeconfig("up")
     write(api.kubeconfigs / "down.yaml", kubeconfig(f"https://127.0.0.1:{free_port()}", api.ca.cert, {"token": "t"}))
-    gate = serve("--kubeconfig-dir", api.kubeconfigs, ready=False)
+    gate = serve("--kubeconfig-dir", api.kubeconfigs, "--max-wait=0s", ready=False)
     gate.until(lambda: gate.get("/readyz").status == 200, 8, "readiness")
     assert (gate.review(TOKEN, "up").verdict, gate.review(TOKEN, "down").verdict) == (GRANT, SYNCING)
 
@@ -108,7 +109,7 @@ def test_silent_clusters_do_not_keep_a_new_one_from_syncing(api, serve):
     for number in range(100):
         api.cluster(f"mute{number}").inject(requests=Exchange.hang)
         api.kubeconfig(f"mute{number}")
-    gate = serve("--kubeconfig-dir", api.kubeconfigs, ready=False)
+    gate = serve("--kubeconfig-dir", api.kubeconfigs, "--max-wait=0s", ready=False)
     api.cluster("new", TOKEN)
     api.kubeconfig("new")
     assert gate.await_review(TOKEN, "new", "grant", timeout=10).verdict == GRANT
@@ -128,8 +129,8 @@ def test_1000_clusters_sync_within_30_s_and_starve_no_healthy_watch(api, serve, 
     healthy = api.cluster("healthy")
     folder = start_fleet()
     started = time.monotonic()
-    gate = serve("--kubeconfig", f"healthy={api.kubeconfig('healthy')}", "--kubeconfig-dir", folder, build="release",
-                 ready=False)
+    gate = serve("--kubeconfig", f"healthy={api.kubeconfig('healthy')}", "--kubeconfig-dir", folder, "--max-wait=0s",
+                 build="release", ready=False)
     gate.await_review(MISSING, "healthy", "not-found")
     delays = []
     with Traffic(lambda: gate.review(MISSING, "healthy"), NOT_FOUND):
@@ -153,7 +154,7 @@ def test_a_storm_of_relists_starves_no_healthy_watch(api, serve):
     api.cluster("healthy")
     for name in api.clusters:
         api.kubeconfig(name)
-    gate = serve("--kubeconfig-dir", api.kubeconfigs, build="release")
+    gate = serve("--kubeconfig-dir", api.kubeconfigs, "--max-wait=0s", build="release")
     until(lambda: all(cluster.watching() for cluster in stormy), 30, "every watch", 0.2)
     with Traffic(lambda: gate.review(MISSING, "healthy"), NOT_FOUND):
         for cluster in stormy:
@@ -166,3 +167,46 @@ def test_a_storm_of_relists_starves_no_healthy_watch(api, serve):
             time.sleep(0.1)
     assert all(len(cluster.lists()) > 1 for cluster in stormy)
     assert len(api.cluster("healthy").lists()) == 1
+
+
+def list_in_a_second(exchange):
+    """Only 64 such lists run at once, so a few hundred clusters queue for as long as thousands of quick ones."""
+    time.sleep(0 if exchange.is_watch else 1)
+    return NotImplemented
+
+
+def fleet_of(api, size):
+    for number in range(size):
+        api.cluster(f"c{number}", TOKEN)
+        api.kubeconfig(f"c{number}")
+    return api.clusters
+
+
+def assert_joins_are_granted(gate, token, queued):
+    """Each node tries once, as kubeadm does."""
+    assert len(queued) > 350, "the queue would empty within --max-wait even if no cluster jumped it"
+    names = random.Random(0).sample(queued, 30)
+    joins = together({name: lambda name=name: gate.review(token, name).verdict for name in names})
+    assert {name: join.result() for name, join in joins.items()} == dict.fromkeys(names, GRANT)
+
+
+@pytest.mark.alone
+def test_from_the_moment_of_readiness_no_cluster_is_refused_for_not_having_had_its_turn(api, serve):
+    clusters = fleet_of(api, 1400)
+    for cluster in clusters.values():
+        cluster.inject(requests=list_in_a_second)
+    gate = serve("--kubeconfig-dir", api.kubeconfigs, build="release")
+    assert_joins_are_granted(gate, TOKEN, [name for name, cluster in clusters.items() if not cluster.requests])
+
+
+@pytest.mark.alone
+def test_no_join_is_refused_when_every_connection_breaks_at_once(api, serve):
+    clusters = fleet_of(api, 700)
+    gate = serve("--kubeconfig-dir", api.kubeconfigs, build="release")
+    until(lambda: all(cluster.watching() for cluster in clusters.values()), 30, "every watch", 0.2)
+    for name, cluster in clusters.items():
+        cluster.inject(list_in_a_second, Exchange.reset)
+        api.cluster(name, OTHER)
+    # A token under a second old may be skipped.
+    time.sleep(1)
+    assert_joins_are_granted(gate, OTHER, [name for name, cluster in clusters.items() if len(cluster.lists()) == 1])
