@@ -69,5 +69,7 @@ class Driver:
         if reply.answer == "failure":
             return asked < source.sick_until and reply.reason.startswith("cache-")
         if reply.answer == "skip":
-            source.recovered()
-        return asked < source.cut_off + STALENESS and slot.accepts(token, (reply.reason, reply.json["status"]), asked)
+            source.recovered(asked)
+        if asked >= source.cut_off + STALENESS:
+            return False
+        return slot.accepts(token, (reply.reason, reply.json["status"]), asked, source.lag(reply.answer))

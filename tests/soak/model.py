@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from harness.objects import timestamp, token_secret
 
 STALENESS = 10
+# How far behind a live cache may be.
+LIVE_LAG = 1
 FLAWS = {
     "ok": {},
     "expired": {"expiration": timestamp(-60)},
@@ -47,8 +49,8 @@ class Slot:
         self.current = self.previous = None
         self.changed = 0
 
-    def settled(self, now):
-        return self.previous == self.current or now > self.changed + STALENESS
+    def settled(self, now, lag=STALENESS):
+        return self.previous == self.current or now > self.changed + lag
 
     def draw(self):
         """A next version: None for a deletion, else with the same secret or a new one."""
@@ -64,8 +66,8 @@ class Slot:
         versions = [version for version in (self.current, self.previous) if version]
         return random.choice(versions).token if versions and random.random() < 0.9 else f"{self.id}.{word(16)}"
 
-    def accepts(self, token, verdict, asked):
+    def accepts(self, token, verdict, asked, lag):
         new, old = verdict_of(self.current, token), verdict_of(self.previous, token)
         if verdict == new != old:
             self.previous = self.current
-        return verdict == new or (verdict == old and not self.settled(asked))
+        return verdict == new or (verdict == old and not self.settled(asked, lag))

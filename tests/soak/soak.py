@@ -14,7 +14,7 @@ from pathlib import Path
 
 from certificates import Certificates
 from driver import Driver
-from harness.bootgate import Bootgate
+from harness.bootgate import SANITIZER_REPORT, Bootgate
 from harness.kubernetes import Cluster, Etcd
 from harness.objects import write
 from harness.scripted import ScriptedApi
@@ -49,7 +49,7 @@ def idle(server, counts, stop):
                 counts[f"idle connections closed at {IDLE_LIMIT} s"] += 1
 
 
-def growth(samples):
+def growth(samples, build):
     """Prints each quarter's median, and returns what grew. The first quarter is for warming up."""
     size = len(samples) // 4
     if size == 0:
@@ -59,10 +59,13 @@ def growth(samples):
     print("resident MiB by quarter:", *(f"{each / MIB:.1f}" for each in resident))
     print("descriptors by quarter:", *(f"{each:.0f}" for each in files))
     grown = {"memory": resident[3] - resident[1] > MEMORY_SLACK, "descriptors": files[3] - files[1] > DESCRIPTOR_SLACK}
+    if build == "tsan":
+        # ThreadSanitizer's own records grow for as long as it runs.
+        del grown["memory"]
     return [f"{what} grew" for what in grown if grown[what]]
 
 
-def start(stack, folder):
+def start(stack, folder, build):
     cluster = stack.enter_context(Cluster(folder, stack.enter_context(Etcd(folder)))).wait()
     api = stack.enter_context(ScriptedApi(folder / "api"))
     manifest, certificates = Manifest(folder / "tokens.yaml"), Certificates(folder / "tls")
@@ -72,14 +75,14 @@ def start(stack, folder):
     server = Bootgate(
         folder, f"--max-staleness={STALENESS}s", "--threads=2", f"--kubeconfig=real={cluster.kubeconfig}",
         f"--tokens=manifest={manifest.path}", f"--kubeconfig-dir={api.kubeconfigs}", "--discover=secrets",
-        f"--discover-kubeconfig={management}", *certificates.flags, ca=certificates.root, build="release")
+        f"--discover-kubeconfig={management}", *certificates.flags, ca=certificates.root, build=build)
     stack.callback(server.kill)
     return server, certificates, [Driver(source, server, certificates) for source in sources]
 
 
-def soak(stack, folder, minutes):
+def soak(stack, folder, minutes, build):
     """Returns what went wrong. The first fault ends the run."""
-    server, certificates, drivers = start(stack, folder)
+    server, certificates, drivers = start(stack, folder, build)
     stop, samples, counts, started = threading.Event(), [], collections.Counter(), time.monotonic()
     with ThreadPoolExecutor(len(drivers) + 3) as pool:
         jobs = [pool.submit(driver.run, stop) for driver in drivers]
@@ -89,22 +92,29 @@ def soak(stack, folder, minutes):
             wait(jobs, minutes * 60, FIRST_EXCEPTION)
         finally:
             stop.set()
+    counts["reviews held"] = len(server.audit(held=True))
     print(f"{time.monotonic() - started:9.0f} seconds")
     for name, count in sorted(sum((each.counts for each in [*drivers, certificates]), counts).items()):
         print(f"{count:9} {name}")
     faults = ["".join(traceback.format_exception(job.exception())) for job in jobs if job.exception()]
     if status := server.stop():
         faults.append(f"bootgate exited {status}")
-    return faults + growth(samples)
+    if SANITIZER_REPORT.search(server.stderr()):
+        faults.append("a sanitizer made a report on bootgate's standard error")
+    if not counts["reviews held"]:
+        faults.append("no review was held")
+    return faults + growth(samples, build)
 
 
 def main():
     parser = argparse.ArgumentParser(prog="tests/soak/run", description=__doc__)
     parser.add_argument("minutes", nargs="?", type=float, default=10)
-    minutes = parser.parse_args().minutes
+    parser.add_argument("--tsan", dest="build", action="store_const", const="tsan", default="release",
+                        help="run the ThreadSanitizer build")
+    args = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="bootgate-soak-"))
     with contextlib.ExitStack() as stack:
-        faults = soak(stack, folder, minutes)
+        faults = soak(stack, folder, args.minutes, args.build)
     if faults:
         sys.exit("\n".join([*faults, f"FAILED; the logs are in {folder}"]))
     shutil.rmtree(folder)

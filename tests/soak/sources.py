@@ -2,29 +2,41 @@
 import json
 import math
 import random
+import threading
 import time
 
 from harness.client import Client
+from harness.exchange import Exchange
 from harness.objects import inline, secret, secret_name, write
-from model import STALENESS, word
+from model import LIVE_LAG, STALENESS, word
 
-# The longest back-off, and a list, on a busy machine.
-RECOVERY = 25
+# For a new kubeconfig to be noticed, on a busy machine.
+ARRIVAL = 25
+# Short enough that a review held through it is still answered within the default --max-wait.
+LONGEST_OUTAGE = 2
 
 
 class Source:
-    """Times are monotonic. A failure is a right answer only before `sick_until`, and a 404 before `unknown_until`.
-    From `cut_off` plus the staleness bound, nothing else is."""
+    """Times are monotonic. A failure is a right answer only to a review sent before `sick_until`, and a 404 before
+    `unknown_until`. From `cut_off` plus the staleness bound, nothing else is. `healed_at` is when the last
+    disturbance ends, and is None once the cache has shown itself live after that."""
     period = math.inf
     sick_until = unknown_until = 0
     cut_off = math.inf
+    healed_at = None
     writable = True
 
     def tend(self):
         """Called between reviews."""
 
-    def recovered(self):
+    def lag(self, answer):
+        """How old a truth an answer may give. An interrupted cache still grants."""
+        return STALENESS if answer == "grant" and self.healed_at else LIVE_LAG
+
+    def recovered(self, asked):
         """Called on a skip, which only a live cache gives."""
+        if self.writable and self.healed_at and asked > self.healed_at:
+            self.healed_at, self.unknown_until = None, 0
 
     def found_unknown(self):
         """Called on a 404."""
@@ -42,6 +54,10 @@ class Manifest(Source):
     def writable(self):
         # A file that never rests for two checks is never applied.
         return time.monotonic() > self.written + 4
+
+    def lag(self, answer):
+        # A change to a file is seen only at the next check.
+        return STALENESS
 
     def store(self, old, new):
         self.secrets[(old or new).token[:6]] = new and new.secret()
@@ -72,6 +88,7 @@ class Real(Source):
             return None
         self.cluster.process.kill()
         self.writable, self.sick_until, self.cut_off = False, math.inf, time.monotonic()
+        self.healed_at = math.inf
         self.restart_at = self.cut_off + random.choice([1, STALENESS + 3])
         return "API server kills"
 
@@ -82,16 +99,14 @@ class Real(Source):
         elif not self.writable and self.restart_at == math.inf and time.monotonic() > self.probe_at:
             assert self.cluster.process.running(), self.cluster.process.stderr()[-3000:]
             if self.probe.answers("/readyz"):
-                self.writable, self.sick_until = True, time.monotonic() + RECOVERY
+                self.writable = True
+                self.sick_until = self.healed_at = time.monotonic()
             self.probe_at = time.monotonic() + 1
-
-    def recovered(self):
-        if self.writable:
-            self.sick_until = 0
 
 
 class Tenant(Source):
-    """A scripted cluster that gets new credentials, or leaves and comes back under a name never used before."""
+    """A scripted cluster that gets new credentials, has a short outage, or leaves and comes back under a name never
+    used before. Holding a review outlasts each of those, so it is never right to fail one."""
     period = 8
 
     def __init__(self, api):
@@ -104,7 +119,7 @@ class Tenant(Source):
         self.api.clusters[self.key] = self.cluster
         self.publish()
         self.writable, self.cut_off = True, math.inf
-        self.sick_until = self.unknown_until = time.monotonic() + RECOVERY
+        self.healed_at, self.unknown_until = time.monotonic(), time.monotonic() + ARRIVAL
 
     def config(self):
         return self.api.config(self.key, user=inline(self.api.ca.client()))
@@ -116,18 +131,22 @@ class Tenant(Source):
             self.cluster.delete(secret_name(old.token))
 
     def disturb(self):
-        if not self.writable or self.sick_until:
+        if not self.writable or self.healed_at:
             return None
-        if random.random() < 0.5:
+        odds = random.random()
+        if odds < 0.4:
+            seconds = random.uniform(0.1, LONGEST_OUTAGE)
+            self.cluster.inject(lambda exchange: exchange.fail(503), Exchange.reset)
+            # This thread may be waiting for a held review when the time comes.
+            threading.Timer(seconds, self.cluster.heal).start()
+            self.healed_at = time.monotonic() + seconds
+            return "short outages"
+        if odds < 0.7:
             self.publish()
             return "kubeconfig rotations"
         self.withdraw()
         self.writable, self.cut_off, self.unknown_until = False, time.monotonic(), math.inf
         return "clusters replaced"
-
-    def recovered(self):
-        if self.writable:
-            self.sick_until = self.unknown_until = 0
 
     def found_unknown(self):
         if not self.writable:
