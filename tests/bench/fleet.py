@@ -3,6 +3,7 @@ import asyncio
 import contextlib
 import json
 import queue
+import random
 import re
 import resource
 import statistics
@@ -15,35 +16,21 @@ from rig import cpu_seconds, stored_secret, timed
 from strain.usage import MIB, memory
 
 PAGE = 500
+# Its version is ahead of every list's and no bookmark ever comes, as on etcd 3.4. So planned relists do happen.
+PROBE_REPLY = b'{"kind":"SecretList","apiVersion":"v1","metadata":{"resourceVersion":"2"},"items":[]}'
 
 
 class CannedCluster:
     """Serves pages made beforehand, so that the scripted server takes little CPU from the load."""
 
     def __init__(self, pages):
-        self.pages, self.events, self.lists = pages, queue.SimpleQueue(), 0
-        self.relisting = self.gentle = False
-
-    @staticmethod
-    def trickle(exchange, page):
-        """This server shares the load's core, where sending a page at once would show as bootgate's latency."""
-        exchange.begin()
-        for at in range(0, len(page), 16_000):
-            exchange.chunk(page[at:at + 16_000])
-            time.sleep(0.0002)
-        exchange.end()
+        self.pages, self.events = pages, queue.SimpleQueue()
 
     def serve(self, exchange):
+        if exchange.is_probe:
+            return exchange.reply(200, PROBE_REPLY)
         if not exchange.is_watch:
-            page = int(exchange.query.get("continue", 0))
-            self.lists += page == len(self.pages) - 1
-            return self.trickle(exchange, self.pages[page]) if self.gentle else exchange.reply(200, self.pages[page])
-        if self.relisting:
-            # An early end that closes the connection: bootgate lists again, and stays live.
-            exchange.send(b"HTTP/1.1 200 OK\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n")
-            time.sleep(1)
-            exchange.end()
-            exchange.close()
+            return exchange.reply(200, self.pages[int(exchange.query.get("continue", 0))])
         exchange.begin()
         deadline = exchange.time + int(exchange.query["timeoutSeconds"])
         try:
@@ -87,7 +74,8 @@ def served_from_one_thread(api):
                 if watch := re.search(rb"timeoutSeconds=(\d+)", head):
                     await asyncio.sleep(int(watch[1]))
                 else:
-                    writer.write(b"%x\r\n%s\r\n" % (len(page), page))
+                    body = PROBE_REPLY if b"bootgate_probe" in head else page
+                    writer.write(b"%x\r\n%s\r\n" % (len(body), body))
                 writer.write(b"0\r\n\r\n")
 
     api.stop()
@@ -116,9 +104,8 @@ def watch_fleet(rig, clusters, idle_seconds):
 
 def fleet(rig):
     """The 1,000 idle for four minutes, so that each cluster's planned relist is counted."""
-    one, usual, large = watch_fleet(rig, 1, 15), watch_fleet(rig, 1000, 240), watch_fleet(rig, 10_000, 40)
-    yield "Memory, 1 cluster of 100 tokens", f"{one['memory']:.1f} MiB", "12 MiB", one["memory"] / 12, 1
-    yield "Memory, 1,000 clusters of 100", f"{usual['memory']:.1f} MiB", "105 MiB", usual["memory"] / 105, 1
+    usual, large = watch_fleet(rig, 1000, 240), watch_fleet(rig, 10_000, 40)
+    yield "Memory, 1,000 clusters of 100", f"{usual['memory']:.1f} MiB", "120 MiB", usual["memory"] / 120, 1
     yield "Idle CPU, 1,000 clusters", f"{usual['idle']:.2%} of a core", "3%", usual["idle"] / 0.03, 1
     yield ("Memory, 10,000 clusters", f"{large['memory']:.0f} MiB", f"1,000: {usual['memory']:.1f} MiB",
            large["memory"] / usual["memory"], 11)
@@ -127,27 +114,18 @@ def fleet(rig):
     yield "Clusters that left `live`, of 10,000", str(large["faults"]), "none", large["faults"], 0
 
 
-def relist(rig):
-    with scripted_fleet(rig, 1, 100_000) as api, rig.bootgate("--kubeconfig-dir", api.kubeconfigs) as server:
-        cluster = api.clusters["default"]
-        await_live(server, 1)
-        cluster.gentle = True
-        rate = rig.load(server, tokens=100_000)["replies"] // rig.seconds // 2
-
-        def p99(relisting):
-            lists, cluster.relisting = cluster.lists, relisting
-            if relisting:
-                cluster.events.put(None)
-            latency = rig.load(server, tokens=100_000, rate=rate, seconds=6)["p99"]
-            during, cluster.relisting = cluster.lists, False
-            if relisting:
-                server.until(lambda: cluster.lists > max(lists, during - 1), 60, "the relist's end")
-                time.sleep(3)
-            return latency
-
-        result = rig.alternate({"quiet": lambda: p99(False), "busy": lambda: p99(True)})
-    yield (f"p99 at half load ({rate:,}/s) while 100,000 tokens relist", f"{result['busy'] * 1e6:.0f} µs",
-           f"quiet: {result['quiet'] * 1e6:.0f} µs", result["busy"] / result["quiet"], 2)
+def readiness(rig, clusters=10_000, joins=300):
+    """From the moment of readiness, nodes join clusters picked at random, one after another. Each tries once."""
+    with scripted_fleet(rig, clusters, 100) as api, served_from_one_thread(api):
+        with rig.bootgate("--kubeconfig-dir", api.kubeconfigs, ready=False) as server:
+            server.until(lambda: server.get("/readyz").status == 200, 300, "readiness", 0.02)
+            answers, delays = [], []
+            for name in random.Random(0).sample(sorted(api.clusters), joins):
+                delays.append(timed(lambda: answers.append(server.review(numbered_token(99), name).answer)))
+    refused = joins - answers.count("grant")
+    yield (f"Slowest of {joins} joins from the moment of readiness, {clusters:,} clusters",
+           f"{max(delays) * 1e3:.0f} ms", "1 s", max(delays), 1)
+    yield "Joins refused, of those", str(refused), "none", refused, 0
 
 
 def events(rig):

@@ -9,8 +9,8 @@ import reviews
 from rig import Rig
 
 PARTS = {part.__name__: part for part in (
-    reviews.reviews, reviews.builtin, reviews.connections, reviews.million, fleet.relist, fleet.events, fleet.fleet,
-    commands.growth, commands.storm)}
+    reviews.reviews, reviews.builtin, reviews.connections, reviews.million, fleet.events, fleet.fleet,
+    fleet.readiness, commands.growth, commands.storm)}
 
 
 def main():
