@@ -56,7 +56,7 @@ bool span_take_prefix(struct span *span, const char *prefix)
     size_t size = strlen(prefix);
     if (span->size < size)
         return false;
-    if (memcmp(span->data, prefix, size) != 0)
+    if (!span_equal((struct span){span->data, size}, (struct span){prefix, size}))
         return false;
     span->data += size;
     span->size -= size;
