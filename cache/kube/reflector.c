@@ -11,6 +11,8 @@
 #define HURRY_INTERVAL (1 * SECOND)
 /* The kernel repeats a lost SYN ever more slowly, so after this long a new attempt is quicker. */
 #define STUCK_CONNECT_TIME (2 * SECOND)
+/* A slow list is worth waiting for, but after this long in silence its server has more likely gone. */
+#define STUCK_LIST_TIME (20 * SECOND)
 
 struct reflector {
     struct reflector_options options;
@@ -221,14 +223,18 @@ static void reconnect_and_list(void *context)
 
 /* Hurrying for a held review */
 
-static bool is_list_stuck_connecting(const struct reflector *reflector, int64_t now)
+static bool is_list_stuck(const struct reflector *reflector, int64_t now)
 {
     /* One that a hurry began is left to run, or a slow name lookup would never be let finish. */
     if (reflector->list_started - reflector->hurried_at < HURRY_INTERVAL)
         return false;
-    if (now - reflector->list_started < STUCK_CONNECT_TIME)
+    int64_t age = now - reflector->list_started;
+    if (api_connection_is_connecting(reflector->list_connection))
+        return age >= STUCK_CONNECT_TIME;
+    bool has_a_page = reflector->list.decoder.version.size > 0;
+    if (has_a_page || api_connection_reply(reflector->list_connection).status != 0)
         return false;
-    return api_connection_is_connecting(reflector->list_connection);
+    return age >= STUCK_LIST_TIME;
 }
 
 static bool wants_reconnect(const struct reflector *reflector, int64_t now)
@@ -237,7 +243,7 @@ static bool wants_reconnect(const struct reflector *reflector, int64_t now)
         return true;
     if (reflector->watcher->phase != WATCH_OFF)
         return false;
-    return !reflector->list_connection || is_list_stuck_connecting(reflector, now);
+    return !reflector->list_connection || is_list_stuck(reflector, now);
 }
 
 /* A list that begins after a review arrived can answer it, whatever has become of the watch. */
