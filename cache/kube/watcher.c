@@ -140,7 +140,9 @@ static void on_replay_over(uv_timer_t *timer)
 
 static void on_watch_accepted(struct watcher *watcher)
 {
-    if (clock_monotonic() - watcher->unwatched_since <= USUAL_REPLY_TIME) {
+    /* A held review may be waiting for the very event that is about to be replayed. */
+    bool was_short_gap = clock_monotonic() - watcher->unwatched_since <= USUAL_REPLY_TIME;
+    if (was_short_gap && !freshness_has_waiters(watcher->options.freshness)) {
         on_replay_over(&watcher->timer);
         return;
     }

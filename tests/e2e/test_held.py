@@ -134,8 +134,6 @@ def test_a_token_made_between_two_watches_is_not_skipped(api, serve):
     cluster.put(token_secret(TOKEN))
     pending = Pending(gate, TOKEN)
     await_waiting(gate, 1)
-    # Only after a gap of over 250 ms does the cache wait for the events that a new watch replays.
-    time.sleep(0.3)
     release.set()
     assert pending.reply().verdict == GRANT
 
