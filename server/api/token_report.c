@@ -1,6 +1,6 @@
 #include "server/api/token_report.h"
 
-#include "auth/groups.h"
+#include "auth/user.h"
 #include "cache/decode/finding.h"
 
 /* Each function that adds to the report returns false when memory has run out. */
@@ -34,11 +34,12 @@ static bool add_findings(json_t *findings, const struct token_report *report)
 
 static bool set_groups(json_t *object, const struct record *secret)
 {
-    json_t *groups = json_pack("[s]", BOOTSTRAPPERS_GROUP);
+    json_t *groups = json_array();
     if (json_object_set_new(object, "groups", groups) != 0)
         return false;
     struct span group;
-    for (struct splitter all = span_split(record_groups(secret), ','); splitter_next(&all, &group);)
+    struct user_groups all = user_groups_of(&secret->facts);
+    while (user_groups_next(&all, &group))
         if (json_array_append_new(groups, json_stringn(group.data, group.size)) != 0)
             return false;
     return true;

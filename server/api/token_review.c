@@ -1,6 +1,6 @@
 #include "server/api/token_review.h"
 
-#include "auth/groups.h"
+#include "auth/user.h"
 
 #define PARSE_BUDGET (16 * MIB)
 #define EXPECTED_TOKEN "expected the token as a string in spec.token"
@@ -49,14 +49,15 @@ static void review_begin_reply(const struct review *review, struct buffer *out)
 void review_encode_grant(const struct review *review, const struct secret *granted, struct buffer *out)
 {
     review_begin_reply(review, out);
-    buffer_append_span(out, SPAN("true,\"user\":{\"username\":\"system:bootstrap:"));
-    buffer_append(out, token_id_format(granted->id).text, TOKEN_ID_LENGTH);
-    buffer_append_span(out, SPAN("\",\"groups\":[\"" BOOTSTRAPPERS_GROUP));
+    buffer_append_span(out, SPAN("true,\"user\":{\"username\":\""));
+    buffer_append_text(out, user_name_of(granted->id).text);
+    struct span separator = SPAN("\",\"groups\":[\"");
+    struct user_groups groups = user_groups_of(granted);
     struct span group;
-    struct splitter groups = span_split(span_of(granted->extra_groups), ',');
-    while (splitter_next(&groups, &group)) {
-        buffer_append_span(out, SPAN("\",\""));
+    while (user_groups_next(&groups, &group)) {
+        buffer_append_span(out, separator);
         buffer_append_span(out, group);
+        separator = SPAN("\",\"");
     }
     buffer_append_span(out, SPAN("\"]}}}\n"));
 }
