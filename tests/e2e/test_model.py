@@ -12,7 +12,7 @@ from harness.objects import MISSING, secret_name, token_secret
 from harness.wait import during, together
 
 SEED = 1066
-SECONDS = 20
+SECONDS = 18
 BOUND = 2
 WAIT = 2
 # Each is a bootgate with clusters of its own: its build, and its --max-wait. They run at the same time.
@@ -123,7 +123,7 @@ class Model:
         if self.rng.random() < 0.3:
             self.cluster.compact()
         self.cluster.inject(refuse if outage else slowly, fall_silent if watch_fault is Exchange.hang else watch_fault)
-        self.heal_at = time.monotonic() + self.rng.choice([0.3, 0.8, 1.5, 2.6, 4])
+        self.heal_at = time.monotonic() + self.rng.choice([0.3, 0.8, 1.5, 2.6, self.wait + BOUND])
 
     def heal(self):
         self.known_faults[-1].end = time.monotonic()
