@@ -1,6 +1,7 @@
 #include "cache/files/file_set.h"
 
 #include "cache/clock.h"
+#include "cache/files/settling.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -14,6 +15,7 @@
 
 #define PATHS_LIMIT (64 * MIB)
 #define TIMESTAMP_TICK (12 * MILLISECOND)
+#define STILLNESS_POLL (50 * MILLISECOND)
 
 struct file_set file_set_empty(void)
 {
@@ -32,7 +34,8 @@ struct path_state {
     uint64_t device;
     uint64_t inode;
     uint64_t size;
-    struct instant changed; /* ctime */
+    struct instant changed;  /* ctime */
+    struct timespec written; /* mtime, which a program can set to anything */
 };
 
 static struct path_state state_of_path(const char *path)
@@ -45,6 +48,7 @@ static struct path_state state_of_path(const char *path)
         .inode = status.st_ino,
         .size = (uint64_t)status.st_size,
         .changed = {status.st_ctim.tv_sec * SECOND + status.st_ctim.tv_nsec / 1000},
+        .written = status.st_mtim,
     };
 }
 
@@ -72,21 +76,64 @@ uint64_t file_set_signature_now(const struct file_set *files)
     return signature;
 }
 
-/* Call this before reading the path, so that a change during the read shows in the next signature. */
-static bool record_path(struct file_set *files, const char *path, struct problem *problem)
+uint64_t file_signature(const char *path)
 {
-    if (!files)
-        return true;
+    return add_to_signature(0, state_of_path(path));
+}
+
+bool file_set_add(struct file_set *files, const char *path, uint64_t *signature, struct problem *problem)
+{
     buffer_append(&files->paths, path, strlen(path) + 1);
     if (!buffer_ok(&files->paths))
         return problem_no_memory(problem);
     struct path_state state = state_of_path(path);
     files->signature = add_to_signature(files->signature, state);
+    *signature = add_to_signature(0, state);
     /* A second write within one tick of the kernel's clock would leave ctime as it is, so let the tick pass.
      */
     if (llabs(clock_wall().micros - state.changed.micros) < TIMESTAMP_TICK)
         (void)usleep(TIMESTAMP_TICK);
     return true;
+}
+
+/* Call this before reading the path, so that a change during the read shows in the next signature. */
+static bool record_path(struct file_set *files, const char *path, struct problem *problem)
+{
+    if (!files)
+        return true;
+    uint64_t unused;
+    return file_set_add(files, path, &unused, problem);
+}
+
+bool file_is_gone(const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) == 0)
+        return false;
+    return errno == ENOENT;
+}
+
+/* A time slightly ahead counts too, since a file server has a clock of its own. */
+static bool was_just_written(const char *path)
+{
+    struct timespec written = state_of_path(path).written;
+    int64_t now = clock_wall().micros;
+    if (written.tv_sec < now / SECOND - 1 || written.tv_sec > now / SECOND + 1)
+        return false;
+    return llabs(now - (written.tv_sec * SECOND + written.tv_nsec / 1000)) < SETTLING_TIME;
+}
+
+static void wait_until_still(struct file_set *files, const char *path)
+{
+    if (files->wait_until == 0)
+        return;
+    while (was_just_written(path)) {
+        if (clock_monotonic() >= files->wait_until) {
+            files->was_still_changing = true;
+            return;
+        }
+        (void)usleep(STILLNESS_POLL);
+    }
 }
 
 static bool read_whole_file(int file, struct buffer *out, struct problem *problem)
@@ -117,8 +164,12 @@ static bool read_whole_file(int file, struct buffer *out, struct problem *proble
 
 bool file_read_unnamed(struct file_set *files, const char *path, struct buffer *out, struct problem *problem)
 {
+    if (files)
+        wait_until_still(files, path);
     if (!record_path(files, path, problem))
         return false;
+    if (files && files->was_still_changing)
+        return problem_set(problem, NEVER_STILL);
     /* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)

@@ -12,6 +12,10 @@
 struct file_set {
     struct buffer paths; /* each ends with NUL */
     uint64_t signature;  /* a hash of the state of each path when it was read */
+    /* For a first load, when no poll has watched the files. If this is not zero, a file that was written in
+     * the last second is waited for until this monotonic time, and is then refused. */
+    int64_t wait_until;
+    bool was_still_changing; /* a file was refused for that reason */
 };
 
 /* The caller releases the set with file_set_free, which leaves it empty and usable. */
@@ -20,6 +24,16 @@ void file_set_free(struct file_set *files);
 
 /* The signature that the same paths have now. It follows symlinks, so it sees one that was repointed. */
 uint64_t file_set_signature_now(const struct file_set *files);
+
+/* The signature of a set with this one path. */
+uint64_t file_signature(const char *path);
+
+/* Records a path without reading it, and gives its own signature. */
+MUST_CHECK bool file_set_add(struct file_set *files, const char *path, uint64_t *signature,
+                             struct problem *problem);
+
+/* True only where the folder has no such entry. A dangling symlink is not gone. */
+bool file_is_gone(const char *path);
 
 /* In all of these, files may be NULL where nobody follows changes. Problems name the path. */
 

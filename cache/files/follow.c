@@ -1,46 +1,68 @@
 #include "cache/files/follow.h"
 
 #include "cache/clock.h"
+#include "cache/files/job.h"
+#include "cache/files/settling.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <utlist.h>
 
 enum {
-    POLL_EVERY_MS = 1000,
-    MOST_POLLS_PER_RETRY = 32,
-    MOST_UNSTABLE_POLLS = 10,
+    NAMED_POLL_MS = 100,
+    FOLDER_POLL_MS = 1000,
+    /* With very many files, polls slow down to take a twentieth of a core, but never to under two a second.
+     */
+    PAUSE_PER_POLL = 20,
+    LONGEST_PAUSE_MS = 400,
+    /* Each batch costs a thread and a turn of the event loop. */
+    LOADS_PER_BATCH = 32,
+    MOST_HURRIED_LOADS = 8,
 };
 
-/* One load. Only the worker thread may write to it until it has finished. */
+/* One load. Only its thread may write to it until it has finished. */
 struct load {
-    uv_work_t work;
     struct follower *follower;
     struct file_set files;
-    int64_t started;
     void *loaded;
-    bool outdated; /* the files changed while it read them */
+    bool outdated; /* the files changed while it read them, or just before */
     struct problem problem;
+};
+
+enum batch_kind {
+    BATCH_NAMED,
+    BATCH_QUEUED,
+    BATCH_HURRIED,
+};
+
+/* The loads that one thread runs. */
+struct load_batch {
+    struct job job;
+    struct followers *followers;
+    enum batch_kind kind;
+    size_t count;
+    struct load loads[];
 };
 
 struct follower {
     struct followers *followers;
+    struct poller *poller;
     const struct follower_type *type;
     void *context;
     const char *source;
-    struct file_set files; /* as last loaded */
-    uint64_t seen;         /* the signature of the files at the last poll */
-    uint64_t seen_before;
-    unsigned polls_per_retry; /* zero unless the last load failed */
-    unsigned polls_since_failure;
-    unsigned unstable_polls; /* how many polls in a row have seen a change */
-    bool unconfirmed;        /* with settles_itself: the same files have not yet loaded twice */
+    struct file_set files;  /* as last loaded */
+    uint64_t polled;        /* the signature that the poll under way found */
+    uint64_t seen;          /* the signature at the last poll or load */
+    int64_t still_since;    /* when that was first seen */
+    int64_t settling_since; /* when the files were first seen to differ from those loaded; or zero */
+    bool reported_unsettled;
+    struct retry retry;
+    bool lacked_thread; /* its last load could not start, so even a change waits for the retry */
     bool loaded_once;
-    bool in_folder; /* source is its path, and it will be stopped if that goes */
-    bool busy;      /* a worker is polling or loading */
+    bool queued;
+    bool busy; /* another thread is polling or loading */
     bool stopped;
     struct follower *prev, *next;
+    struct follower *prev_queued, *next_queued;
     struct follower *next_polling;
 };
 
@@ -51,9 +73,17 @@ static void free_follower(struct follower *follower)
     free(follower);
 }
 
+static void leave_queue(struct follower *follower)
+{
+    DL_DELETE2(follower->followers->queue, follower, prev_queued, next_queued);
+    follower->queued = false;
+}
+
 void follower_stop(struct follower *follower)
 {
-    DL_DELETE(follower->followers->all, follower);
+    DL_DELETE(follower->poller->all, follower);
+    if (follower->queued)
+        leave_queue(follower);
     follower->stopped = true;
     if (follower->type->stop)
         follower->type->stop(follower->context);
@@ -61,53 +91,52 @@ void follower_stop(struct follower *follower)
         free_follower(follower);
 }
 
-static void confirm_current(const struct follower *follower, int64_t time)
-{
-    if (follower->type->confirmed)
-        follower->type->confirmed(follower->context, time);
-}
-
 static void report_reload(const struct follower *follower, const struct problem *fault)
 {
     observer_reload(follower->followers->observer, follower->type->kind, follower->source, fault);
 }
 
-static bool folder_file_is_gone(const struct follower *follower)
+/* Its source is then its path, and it will be stopped if that goes. */
+static bool is_in_folder(const struct follower *follower)
 {
-    if (!follower->in_folder)
-        return false;
-    struct stat status;
-    if (lstat(follower->source, &status) == 0)
-        return false;
-    return errno == ENOENT;
+    return follower->poller == &follower->followers->in_folder;
 }
 
-static void run_load(uv_work_t *work)
+static void run_load(struct load *load)
 {
-    struct load *load = work->data;
-    load->files = file_set_empty();
-    load->started = clock_monotonic();
-    load->loaded = load->follower->type->load(load->follower->context, &load->files, &load->problem);
+    const struct follower *follower = load->follower;
+    load->loaded = follower->type->load(follower->context, &load->files, &load->problem);
+    if (follower->type->next_load)
+        return;
     load->outdated = file_set_signature_now(&load->files) != load->files.signature;
-    if (folder_file_is_gone(load->follower))
+    if (load->files.was_still_changing)
+        load->outdated = true;
+    if (is_in_folder(follower) && file_is_gone(follower->source))
         load->outdated = true;
 }
 
-static bool apply_load(struct follower *follower, struct load *load)
+/* From now on, polls look at the files that this load read. */
+static void adopt_files(struct follower *follower, struct load *load)
 {
     struct file_set old = follower->files;
     follower->files = load->files;
     load->files = old;
     follower->seen = follower->files.signature;
+}
+
+static bool apply_load(struct follower *follower, struct load *load)
+{
+    adopt_files(follower, load);
     follower->loaded_once = true;
+    follower->settling_since = 0;
+    follower->reported_unsettled = false;
     void *loaded = load->loaded;
     load->loaded = NULL;
     if (!loaded)
         return false;
     if (!follower->type->apply(follower->context, loaded, &load->problem))
         return false;
-    follower->polls_per_retry = 0;
-    confirm_current(follower, load->started);
+    follower->retry = (struct retry){0};
     return true;
 }
 
@@ -118,152 +147,260 @@ static void release_load(struct load *load)
     file_set_free(&load->files);
 }
 
-/* The same files may load later, as when descriptors ran out. Retries slow down, and are not logged. */
-static void note_load_failure(struct follower *follower, const struct problem *problem, bool is_retry)
+/* A retry that fails is not logged again. */
+static void note_load_failure(struct follower *follower, const struct problem *problem)
 {
-    if (!is_retry)
-        follower->polls_per_retry = 1;
-    else if (follower->polls_per_retry < MOST_POLLS_PER_RETRY)
-        follower->polls_per_retry *= 2;
-    follower->polls_since_failure = 0;
-    if (!is_retry)
+    if (follower->retry.delay == 0)
         report_reload(follower, problem);
+    retry_later(&follower->retry, clock_monotonic());
     if (follower->type->failed)
         follower->type->failed(follower->context, problem);
 }
 
-static void finish_load(uv_work_t *work, int status)
+static void finish_load(struct load *load)
 {
-    (void)status;
-    struct load *load = work->data;
     struct follower *follower = load->follower;
-    if (!follower->stopped && (!load->outdated || follower->type->settles_itself)) {
-        bool is_first = !follower->loaded_once;
-        bool failing = follower->polls_per_retry > 0;
-        bool same = load->files.signature == follower->files.signature;
-        bool applied = apply_load(follower, load);
-        follower->unconfirmed = follower->type->settles_itself && applied && (failing || !same);
-        if (!applied)
-            note_load_failure(follower, &load->problem, failing && same);
-        else if (!is_first && !follower->unconfirmed)
-            report_reload(follower, NULL);
-    }
-    release_load(load);
-    free(load);
-    follower->busy = false;
     if (follower->stopped)
-        free_follower(follower);
-}
-
-static void start_load(struct follower *follower)
-{
-    struct load *load = calloc(1, sizeof *load);
-    if (!load) {
-        struct problem problem;
-        problem_no_memory(&problem);
-        note_load_failure(follower, &problem, follower->polls_per_retry > 0);
+        return;
+    bool is_first = !follower->loaded_once;
+    if (load->outdated) {
+        if (is_first)
+            adopt_files(follower, load);
         return;
     }
-    load->follower = follower;
-    load->work.data = load;
-    follower->busy = true;
-    (void)uv_queue_work(follower->followers->timer.loop, &load->work, run_load, finish_load);
+    if (load->files.signature != follower->files.signature)
+        follower->retry = (struct retry){0};
+    if (!apply_load(follower, load))
+        note_load_failure(follower, &load->problem);
+    else if (!is_first && !follower->type->next_load)
+        report_reload(follower, NULL);
 }
 
-static bool change_is_due(struct follower *follower, bool changed)
+static void run_batch(void *context)
 {
-    if (follower->type->settles_itself)
-        return changed || follower->unconfirmed;
-    bool settled = follower->seen == follower->seen_before;
-    if (settled)
-        follower->unstable_polls = 0;
-    else
-        follower->unstable_polls++;
-    if (follower->unstable_polls == MOST_UNSTABLE_POLLS) {
+    struct load_batch *batch = context;
+    for (size_t i = 0; i < batch->count; i++)
+        run_load(&batch->loads[i]);
+}
+
+static void load_from_queue(struct followers *followers);
+
+static void finish_batch(void *context)
+{
+    struct load_batch *batch = context;
+    struct followers *followers = batch->followers;
+    for (size_t i = 0; i < batch->count; i++) {
+        struct follower *follower = batch->loads[i].follower;
+        finish_load(&batch->loads[i]);
+        release_load(&batch->loads[i]);
+        follower->busy = false;
+        if (follower->stopped)
+            free_follower(follower);
+    }
+    followers->loading_threads--;
+    if (batch->kind == BATCH_QUEUED)
+        followers->queue_is_loading = false;
+    if (batch->kind == BATCH_HURRIED)
+        followers->hurried_loads--;
+    free(batch);
+    load_from_queue(followers);
+}
+
+/* If no thread can be had, each of the members has failed to load. */
+static bool start_batch(struct follower **members, size_t count, enum batch_kind kind)
+{
+    struct followers *followers = members[0]->followers;
+    struct problem problem;
+    struct load_batch *batch = calloc(1, sizeof *batch + count * sizeof *batch->loads);
+    if (!batch) {
+        problem_no_memory(&problem);
+        goto fail;
+    }
+    batch->job = (struct job){.work = run_batch, .finish = finish_batch, .context = batch};
+    batch->followers = followers;
+    batch->kind = kind;
+    batch->count = count;
+    for (size_t i = 0; i < count; i++) {
+        batch->loads[i].follower = members[i];
+        batch->loads[i].files = file_set_empty();
+        /* A file that was just written is left for a later try, so that it holds up no other. */
+        if (!members[i]->loaded_once)
+            batch->loads[i].files.wait_until = clock_monotonic();
+    }
+    if (!job_start(&batch->job, followers->loop, &problem))
+        goto fail;
+    for (size_t i = 0; i < count; i++) {
+        members[i]->busy = true;
+        members[i]->lacked_thread = false;
+    }
+    followers->loading_threads++;
+    return true;
+fail:
+    free(batch);
+    for (size_t i = 0; i < count; i++) {
+        members[i]->lacked_thread = true;
+        note_load_failure(members[i], &problem);
+    }
+    return false;
+}
+
+static void load_from_queue(struct followers *followers)
+{
+    while (followers->queue && !followers->queue_is_loading) {
+        struct follower *members[LOADS_PER_BATCH];
+        size_t count = 0;
+        for (; followers->queue && count < LOADS_PER_BATCH; count++) {
+            members[count] = followers->queue;
+            leave_queue(members[count]);
+        }
+        followers->queue_is_loading = start_batch(members, count, BATCH_QUEUED);
+    }
+}
+
+static void request_load(struct follower *follower)
+{
+    if (!is_in_folder(follower)) {
+        (void)start_batch(&follower, 1, BATCH_NAMED);
+        return;
+    }
+    follower->queued = true;
+    DL_APPEND2(follower->followers->queue, follower, prev_queued, next_queued);
+    load_from_queue(follower->followers);
+}
+
+void follower_hurry(struct follower *follower)
+{
+    struct followers *followers = follower->followers;
+    if (follower->busy)
+        return;
+    if (follower->loaded_once && !follower->queued)
+        return;
+    if (followers->hurried_loads == MOST_HURRIED_LOADS)
+        return;
+    if (follower->queued)
+        leave_queue(follower);
+    if (start_batch(&follower, 1, BATCH_HURRIED))
+        followers->hurried_loads++;
+}
+
+static bool change_has_settled(struct follower *follower, int64_t time)
+{
+    if (follower->polled != follower->seen) {
+        follower->seen = follower->polled;
+        follower->still_since = time;
+    }
+    if (follower->settling_since == 0)
+        follower->settling_since = time;
+    if (time - follower->still_since >= SETTLING_TIME)
+        return true;
+    if (time - follower->settling_since >= LONGEST_SETTLING && !follower->reported_unsettled) {
         struct problem problem;
-        problem_set(&problem, "it changes every second, so no version of it can be taken as whole");
+        problem_set(&problem, NEVER_STILL);
         report_reload(follower, &problem);
+        follower->reported_unsettled = true;
     }
-    return changed && settled;
+    return false;
 }
 
-static void handle_poll_result(struct follower *follower, int64_t time)
+static bool load_is_due(struct follower *follower, int64_t time)
 {
-    bool changed = follower->seen != follower->files.signature;
-    bool failing = follower->polls_per_retry > 0;
-    bool retry_due = false;
-    if (failing && !changed) {
-        follower->polls_since_failure++;
-        retry_due = follower->polls_since_failure >= follower->polls_per_retry;
+    const struct follower_type *type = follower->type;
+    if (follower->lacked_thread && !retry_is_due(&follower->retry, time))
+        return false;
+    if (follower->polled != follower->files.signature) {
+        if (type->next_load)
+            return true;
+        if (change_has_settled(follower, time))
+            return true;
+        return !follower->loaded_once;
     }
-    /* What was loaded counts as current at the first poll that sees a change, but not at later ones,
-     * so that files that never stop changing go stale. */
-    bool in_force = !changed || follower->seen_before == follower->files.signature;
-    bool change_due = change_is_due(follower, changed);
-    if (change_due || !follower->loaded_once || retry_due)
-        start_load(follower);
-    else if (!failing && in_force)
-        confirm_current(follower, time);
+    follower->seen = follower->polled;
+    follower->settling_since = 0;
+    if (follower->retry.delay > 0)
+        return retry_is_due(&follower->retry, time);
+    if (type->confirmed)
+        type->confirmed(follower->context, time);
+    if (type->next_load)
+        return time >= type->next_load(follower->context);
+    return !follower->loaded_once;
 }
 
 static void poll_signatures(uv_work_t *work)
 {
-    const struct followers *followers = work->data;
-    for (struct follower *follower = followers->polling; follower; follower = follower->next_polling) {
-        follower->seen_before = follower->seen;
-        follower->seen = file_set_signature_now(&follower->files);
-    }
+    struct poller *poller = work->data;
+    int64_t started = clock_monotonic();
+    for (struct follower *follower = poller->polling; follower; follower = follower->next_polling)
+        follower->polled = file_set_signature_now(&follower->files);
+    poller->duration = clock_monotonic() - started;
 }
 
 static void finish_file_poll(uv_work_t *work, int status)
 {
     (void)status;
-    struct followers *followers = work->data;
-    while (followers->polling) {
-        struct follower *follower = followers->polling;
-        followers->polling = follower->next_polling;
+    struct poller *poller = work->data;
+    while (poller->polling) {
+        struct follower *follower = poller->polling;
+        poller->polling = follower->next_polling;
         follower->busy = false;
         if (follower->stopped)
             free_follower(follower);
-        else
-            handle_poll_result(follower, followers->poll_started);
+        else if (load_is_due(follower, poller->started))
+            request_load(follower);
     }
 }
 
 static void start_file_poll(uv_timer_t *timer)
 {
-    struct followers *followers = timer->data;
-    if (followers->polling)
+    struct poller *poller = timer->data;
+    if (poller->polling)
         return;
-    for (struct follower *follower = followers->all; follower; follower = follower->next) {
-        if (!follower->busy) {
+    int64_t now = clock_monotonic();
+    int64_t pause = now - poller->started;
+    if (pause < poller->duration * PAUSE_PER_POLL && pause < LONGEST_PAUSE_MS * MILLISECOND)
+        return;
+    for (struct follower *follower = poller->all; follower; follower = follower->next) {
+        if (!follower->busy && !follower->queued) {
             follower->busy = true;
-            LL_PREPEND2(followers->polling, follower, next_polling);
+            LL_PREPEND2(poller->polling, follower, next_polling);
         }
     }
-    followers->poll_started = clock_monotonic();
-    if (followers->polling)
-        (void)uv_queue_work(timer->loop, &followers->work, poll_signatures, finish_file_poll);
+    poller->started = now;
+    if (poller->polling)
+        (void)uv_queue_work(timer->loop, &poller->work, poll_signatures, finish_file_poll);
+}
+
+static void poller_start(struct poller *poller, uv_loop_t *loop, uint64_t every_ms)
+{
+    (void)uv_timer_init(loop, &poller->timer);
+    poller->timer.data = poller;
+    poller->work.data = poller;
+    (void)uv_timer_start(&poller->timer, start_file_poll, every_ms, every_ms);
+}
+
+static void poller_stop(struct poller *poller)
+{
+    uv_close((uv_handle_t *)&poller->timer, NULL);
+    while (poller->all)
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it leaves the list before it is freed */
+        follower_stop(poller->all);
 }
 
 void followers_start(struct followers *followers, uv_loop_t *loop, const struct observer *observer)
 {
-    *followers = (struct followers){.observer = observer};
-    (void)uv_timer_init(loop, &followers->timer);
-    followers->timer.data = followers->work.data = followers;
-    (void)uv_timer_start(&followers->timer, start_file_poll, POLL_EVERY_MS, POLL_EVERY_MS);
+    *followers = (struct followers){.loop = loop, .observer = observer};
+    poller_start(&followers->named, loop, NAMED_POLL_MS);
+    poller_start(&followers->in_folder, loop, FOLDER_POLL_MS);
 }
 
 void followers_stop(struct followers *followers)
 {
-    uv_close((uv_handle_t *)&followers->timer, NULL);
-    while (followers->all)
-        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it leaves the list before it is freed */
-        follower_stop(followers->all);
+    /* A folder stops its own files, so it must go first. */
+    poller_stop(&followers->named);
+    poller_stop(&followers->in_folder);
 }
 
-static struct follower *add_follower(struct followers *followers, const struct follower_type *type,
-                                     void *context, const char *source)
+static struct follower *add_follower(struct followers *followers, struct poller *poller,
+                                     const struct follower_type *type, void *context, const char *source)
 {
     struct follower *follower = malloc(sizeof *follower);
     if (!follower) {
@@ -273,27 +410,41 @@ static struct follower *add_follower(struct followers *followers, const struct f
         return NULL;
     }
     *follower = (struct follower){.followers = followers,
+                                  .poller = poller,
                                   .type = type,
                                   .context = context,
                                   .source = source,
                                   .files = file_set_empty()};
-    DL_APPEND(followers->all, follower);
+    DL_APPEND(poller->all, follower);
     return follower;
 }
 
 bool follow_now(struct followers *followers, const struct follower_type *type, void *context,
                 const char *source, struct problem *problem)
 {
-    struct load load = {.work.data = &load};
-    load.follower = add_follower(followers, type, context, source);
-    if (!load.follower)
+    struct follower *follower = add_follower(followers, &followers->named, type, context, source);
+    if (!follower)
         return problem_no_memory(problem);
-    run_load(&load.work);
-    bool ok = apply_load(load.follower, &load);
+    int64_t deadline = clock_monotonic() + LONGEST_WAIT_AT_START;
+    struct load load;
+    for (;;) {
+        load = (struct load){.follower = follower, .files = file_set_empty()};
+        load.files.wait_until = deadline;
+        run_load(&load);
+        if (!load.outdated || load.files.was_still_changing)
+            break;
+        release_load(&load);
+        if (clock_monotonic() >= deadline) {
+            problem_set(problem, "%s: " NEVER_STILL, source);
+            follower_stop(follower);
+            return false;
+        }
+    }
+    bool ok = apply_load(follower, &load);
     release_load(&load);
     if (!ok) {
         *problem = load.problem;
-        follower_stop(load.follower);
+        follower_stop(follower);
     }
     return ok;
 }
@@ -301,10 +452,8 @@ bool follow_now(struct followers *followers, const struct follower_type *type, v
 struct follower *follow_soon(struct followers *followers, const struct follower_type *type, void *context,
                              const char *source)
 {
-    struct follower *follower = add_follower(followers, type, context, source);
-    if (follower) {
-        follower->in_folder = true;
-        start_load(follower);
-    }
+    struct follower *follower = add_follower(followers, &followers->in_folder, type, context, source);
+    if (follower)
+        request_load(follower);
     return follower;
 }

@@ -1,6 +1,11 @@
-/* Follows files as they change. Each second, a worker thread polls every file that a follower last read.
- * Once two polls agree on a change, the follower loads on a worker thread and applies on the event loop,
- * so neither a slow disk nor a long parse holds up a watch. Call all of these on the event loop. */
+/* Follows files as they change. A worker thread polls every file that a follower last read. Once a change has
+ * been still for a second, the follower loads on another thread and applies on the event loop, so neither a
+ * slow disk nor a long parse holds up a watch.
+ *
+ * What a flag names is polled ten times a second, and loads at once on a thread of its own. A folder's files
+ * may be thousands, so they are polled apart, once a second, and take turns to load.
+ *
+ * Call all of these on the event loop. */
 #pragma once
 
 #include "cache/files/file_set.h"
@@ -18,7 +23,7 @@ struct follower_type {
     bool (*apply)(void *context, void *loaded, struct problem *problem);
     /* Frees what was loaded and will not be applied. */
     void (*discard)(void *loaded);
-    /* Optional: at this monotonic time, what is in force was still current. */
+    /* Optional: a poll at this monotonic time found the files as the last load saw them. */
     void (*confirmed)(void *context, int64_t time);
     /* Optional: a load or apply failed. It will be tried again. */
     void (*failed)(void *context, const struct problem *problem);
@@ -26,18 +31,31 @@ struct follower_type {
     void (*stop)(void *context);
     /* Frees the context, once no load is using it. */
     void (*release)(void *context);
-    /* For a folder, which may never stop changing: it loads at every poll that sees a change, and once more.
-     * Its apply must itself wait for two loads to agree on each name. */
-    bool settles_itself;
+    /* Optional, for a folder, which may never stop changing. With it, the follower loads at every poll that
+     * sees a change, and at the monotonic time that this returns (INT64_MAX for none). The type itself must
+     * then wait for each file to be still, and log each reload. */
+    int64_t (*next_load)(void *context);
+};
+
+/* Followers that are polled together. */
+struct poller {
+    uv_timer_t timer;
+    uv_work_t work;
+    struct follower *all;
+    struct follower *polling; /* the followers that the worker thread is polling now */
+    int64_t started;
+    int64_t duration; /* of the last poll */
 };
 
 struct followers {
-    uv_timer_t timer;
-    uv_work_t work;
+    uv_loop_t *loop;
     const struct observer *observer;
-    struct follower *all;
-    struct follower *polling; /* the followers that the worker thread is polling now */
-    int64_t poll_started;
+    struct poller named; /* by a flag */
+    struct poller in_folder;
+    struct follower *queue; /* a folder's files that wait to load */
+    bool queue_is_loading;
+    unsigned hurried_loads; /* those that have left the queue and are running */
+    unsigned loading_threads;
 };
 
 void followers_start(struct followers *followers, uv_loop_t *loop, const struct observer *observer);
@@ -47,9 +65,13 @@ void followers_stop(struct followers *followers);
 
 /* Both take the context, and release it on failure. source is for the log, and lives as long as the context.
  * follow_now loads before it returns, and fails if that fails; follow_soon loads in the background,
- * and is for a folder's file: source is its path, and its removal is no fault. */
+ * and is for a folder's file: source is its path, and its removal is no fault.
+ * Neither takes a file that was written in the last second. follow_now waits up to 5 s for it to be still. */
 MUST_CHECK bool follow_now(struct followers *followers, const struct follower_type *type, void *context,
                            const char *source, struct problem *problem);
 MUST_CHECK struct follower *follow_soon(struct followers *followers, const struct follower_type *type,
                                         void *context, const char *source);
 void follower_stop(struct follower *follower);
+
+/* For a follower from follow_soon: if it is waiting to load, it loads now. */
+void follower_hurry(struct follower *follower);

@@ -30,7 +30,14 @@ out:
     return ok;
 }
 
-static bool has_manifest_extension(const char *name)
+bool manifest_file_each_token(struct file_set *files, const char *path, manifest_visitor *visit,
+                              void *context, struct problem *problem)
+{
+    struct manifest_reading reading = {.files = files, .visit = visit, .context = context};
+    return read_manifest(&reading, path, problem);
+}
+
+bool has_manifest_extension(const char *name)
 {
     struct span extension = span_of(strrchr(name, '.'));
     return span_is(extension, ".yaml") || span_is(extension, ".yml") || span_is(extension, ".json");

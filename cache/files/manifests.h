@@ -12,3 +12,10 @@ typedef bool manifest_visitor(void *context, const char *file, const struct secr
 /* Stops at the first file that can't be read; the problem names it, and the line. files may be NULL. */
 MUST_CHECK bool manifests_each_token(struct file_set *files, const char *path, manifest_visitor *visit,
                                      void *context, struct problem *problem);
+
+/* The same for one file; a folder is an error. */
+MUST_CHECK bool manifest_file_each_token(struct file_set *files, const char *path, manifest_visitor *visit,
+                                         void *context, struct problem *problem);
+
+/* Whether a folder's entry of this name is read. */
+bool has_manifest_extension(const char *name);

@@ -8,8 +8,9 @@
 #include <string.h>
 
 struct kubeconfig_file {
-    struct watched_cluster watched;
-    const char *path; /* after the name, or NULL */
+    struct watched_cluster watched; /* first, so that its address is the file's */
+    struct follower *follower;      /* for a folder's file */
+    const char *path;               /* after the name, or NULL */
     char name[];
 };
 
@@ -87,6 +88,12 @@ bool source_add_kubeconfig(struct fleet *fleet, const char *name, const char *pa
     return follow_now(&fleet->followers, &kubeconfig_follower, file, source, problem);
 }
 
+static void kubeconfig_file_load_now(struct watched_cluster *watched)
+{
+    const struct kubeconfig_file *file = (const struct kubeconfig_file *)watched;
+    follower_hurry(file->follower);
+}
+
 struct follower *kubeconfig_file_follow(struct fleet *fleet, const char *name, const char *path)
 {
     struct kubeconfig_file *file = kubeconfig_file_create(name, path);
@@ -95,5 +102,10 @@ struct follower *kubeconfig_file_follow(struct fleet *fleet, const char *name, c
     watched_cluster_init(&file->watched, fleet, file->name, SOURCE_FOLDER, "--kubeconfig-dir");
     /* The name is held from now, so that a review during the load is a failure and not a 404. */
     watched_cluster_reserve(&file->watched);
-    return follow_soon(&fleet->followers, &kubeconfig_follower, file, file->path);
+    struct follower *follower = follow_soon(&fleet->followers, &kubeconfig_follower, file, file->path);
+    if (!follower)
+        return NULL;
+    file->follower = follower;
+    file->watched.load_now = kubeconfig_file_load_now;
+    return follower;
 }

@@ -1,4 +1,6 @@
 /* --kubeconfig-dir: follows which files a folder has. Each file is then followed by itself. */
+#include "cache/clock.h"
+#include "cache/files/settling.h"
 #include "cache/sources/kubeconfig_file.h"
 #include "cache/sources/sources.h"
 
@@ -13,6 +15,7 @@ struct known_file {
     struct follower *follower; /* NULL until it is added, or if the file's name is no cluster's */
     bool listed;               /* in the latest listing */
     bool listed_before;        /* in the listing before that */
+    int64_t settles_at;        /* when it will have been listed, or missing, for long enough */
     bool added;                /* it is being followed, or its name has been reported as invalid */
     char path[];
 };
@@ -22,6 +25,7 @@ struct folder {
     const char *path;
     struct known_file *files;
     bool has_listed;
+    int64_t next_listing; /* when the next file settles; or INT64_MAX */
 };
 
 static bool append_to_listing(void *listing, const char *path, const char *name, struct problem *problem)
@@ -100,7 +104,7 @@ static bool mark_listed(struct folder *folder, const char *path)
         if (!file)
             return false;
         memcpy(file->path, path, length + 1);
-        /* Files that are there at startup need no second listing. */
+        /* Files that are there at startup need not settle. */
         file->listed_before = !folder->has_listed;
         HASH_ADD_KEYPTR(hh, folder->files, file->path, (unsigned)length, file);
         if (!file->hh.tbl) {
@@ -112,26 +116,46 @@ static bool mark_listed(struct folder *folder, const char *path)
     return true;
 }
 
-/* A file is added or removed once two listings agree on it. Removals are first, so that a renamed file finds
- * its cluster's name free. */
+/* A file is added or removed once it has been there, or gone, for a second. Removals are first, so that a
+ * renamed file finds its cluster's name free. */
 static bool reconcile_folder_files(struct folder *folder)
 {
+    int64_t now = clock_monotonic();
+    bool has_changed = false;
     struct known_file *file;
     struct known_file *next;
+    folder->next_listing = INT64_MAX;
     HASH_ITER(hh, folder->files, file, next) {
-        if (!file->listed && !file->listed_before)
+        if (file->listed != file->listed_before)
+            file->settles_at = now + SETTLING_TIME;
+        file->listed_before = file->listed;
+        if (now < file->settles_at) {
+            if (file->settles_at < folder->next_listing)
+                folder->next_listing = file->settles_at;
+        } else if (!file->listed) {
             remove_folder_file(folder, file);
+            has_changed = true;
+        }
     }
     bool ok = true;
     for (file = folder->files; file; file = file->hh.next) {
-        if (file->listed && file->listed_before && !file->added) {
-            file->added = add_folder_file(folder, file);
-            if (!file->added)
-                ok = false;
-        }
-        file->listed_before = file->listed;
+        if (file->added || now < file->settles_at)
+            continue;
+        has_changed = true;
+        file->added = add_folder_file(folder, file);
+        if (!file->added)
+            ok = false;
     }
+    if (ok && has_changed && folder->has_listed)
+        observer_reload(&folder->fleet->observer, "kubeconfig", folder->path, NULL);
+    folder->has_listed = true;
     return ok;
+}
+
+static int64_t next_listing_time(void *context)
+{
+    const struct folder *folder = context;
+    return folder->next_listing;
 }
 
 static bool apply_listing(void *context, void *loaded, struct problem *problem)
@@ -143,7 +167,6 @@ static bool apply_listing(void *context, void *loaded, struct problem *problem)
     bool ok = true;
     for (size_t at = 0; at < listing.size && ok; at += strlen(listing.data + at) + 1)
         ok = mark_listed(folder, listing.data + at);
-    folder->has_listed = true;
     free_listing(loaded);
     if (!ok)
         return problem_no_memory(problem);
@@ -168,7 +191,7 @@ bool source_add_kubeconfig_folder(struct fleet *fleet, const char *path, struct 
                                               .discard = free_listing,
                                               .stop = remove_all_folder_files,
                                               .release = free,
-                                              .settles_itself = true};
+                                              .next_load = next_listing_time};
     struct folder *folder = malloc(sizeof *folder);
     if (!folder)
         return problem_no_memory(problem);

@@ -57,7 +57,7 @@ static void turn(int64_t duration)
 {
     clock_advance(duration);
     uv_run(&loop, UV_RUN_NOWAIT);
-    while (loop.active_reqs.count > 0)
+    while (loop.active_reqs.count > 0 || fleet.followers.loading_threads > 0)
         uv_run(&loop, UV_RUN_ONCE);
     apiserver_serve();
 }

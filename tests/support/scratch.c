@@ -3,10 +3,12 @@
 #include "support/suite.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 static const char *root;
@@ -46,6 +48,9 @@ const char *scratch_write(const char *name, const char *text)
     EXPECT(file);
     bool written = fputs(text, file) >= 0;
     EXPECT(fclose(file) == 0 && written);
+    /* A file that was written in the last second would be waited for. */
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = time(NULL) - 60}};
+    EXPECT(utimensat(AT_FDCWD, path, times, 0) == 0);
     return path;
 }
 
