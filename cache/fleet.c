@@ -44,6 +44,7 @@ static void fleet_on_tick(uv_timer_t *timer)
     struct fleet *fleet = timer->data;
     struct freshness_check check = {.now = clock_monotonic(), .all_attempted = true};
     fleet->heartbeat = check.now;
+    (void)memory_budget_make_room(&fleet->memory, 0);
     registry_each(&fleet->registry, check_cluster_freshness, &check);
     for (size_t i = 0; i < fleet->discovery_count; i++)
         check_freshness(&check, &fleet->discoveries[i].freshness);
@@ -150,7 +151,14 @@ bool fleet_start(struct fleet *fleet, uv_loop_t *loop, int64_t max_staleness, st
     /* uv_loop_init has already made the descriptor that this needs, so it can't fail. */
     (void)uv_async_init(loop, &fleet->demand_signal, fleet_on_demand_signal);
     fleet->demand_signal.data = fleet;
-    return transfers_start(&fleet->transfers, loop);
+    decode_queue_start(&fleet->decode_queue, loop, &fleet->memory);
+    return transfers_start(&fleet->transfers, loop, &fleet->memory);
+}
+
+void fleet_set_limits(struct fleet *fleet, size_t max_memory, size_t most_connections)
+{
+    fleet->memory.limit = max_memory;
+    fleet->transfers.most_connections = most_connections;
 }
 
 static void ignore_event(void *context, const struct event *event)
@@ -172,6 +180,7 @@ void fleet_stop(struct fleet *fleet)
     hurry_clusters(fleet);
     followers_stop(&fleet->followers);
     rate_limiter_stop(&fleet->rate_limiter);
+    decode_queue_stop(&fleet->decode_queue);
     transfers_stop(&fleet->transfers);
 }
 

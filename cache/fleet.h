@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cache/files/follow.h"
+#include "cache/kube/decode_queue.h"
 #include "cache/kube/rate_limiter.h"
 #include "cache/kube/transfers.h"
 #include "cache/store/registry.h"
@@ -21,6 +22,8 @@ struct fleet {
     struct registry registry;
     struct observer observer;
     struct followers followers;
+    struct memory_budget memory;
+    struct decode_queue decode_queue;
     struct transfers transfers;
     struct rate_limiter rate_limiter;
     struct fleet_discovery discoveries[FLEET_MOST_DISCOVERIES]; /* added only before other threads start */
@@ -45,6 +48,9 @@ MUST_CHECK bool fleet_start(struct fleet *fleet, uv_loop_t *loop, int64_t max_st
                             struct observer observer);
 void fleet_stop(struct fleet *fleet);
 void fleet_destroy(struct fleet *fleet);
+
+/* Call before the loop runs. The first is for the whole process. Zero is no limit. */
+void fleet_set_limits(struct fleet *fleet, size_t max_memory, size_t most_connections);
 
 /* Call once for each preset at most, before other threads start. The fleet owns the result. */
 struct freshness *fleet_add_discovery(struct fleet *fleet, const char *preset_name,

@@ -1,5 +1,6 @@
 #include "cache/kube/api_connection.h"
 
+#include <openssl/ssl.h>
 #include <stdlib.h>
 
 /* Each open watch keeps both of libcurl's buffers, so they are as small as libcurl allows. */
@@ -9,6 +10,7 @@
 #define KEEPALIVE_IDLE_SECONDS 5L
 #define KEEPALIVE_INTERVAL_SECONDS 2L
 #define BYTES_PER_TURN (64 * KIB)
+#define READS_PER_TURN 8
 #define DISCARDED_BYTES_LIMIT (256 * KIB)
 #define LONGEST_RETRY_AFTER_SECONDS 60
 
@@ -17,6 +19,7 @@ struct api_connection {
     struct transfers *transfers;
     const struct endpoint *endpoint;
     CURLSH *pool;
+    bool counted; /* against the limit on connections, from its first request */
     char curl_error[CURL_ERROR_SIZE];
 
     /* The request under way, or the last one. */
@@ -25,6 +28,7 @@ struct api_connection {
     bool paused;
     long status;
     size_t bytes_this_turn;
+    unsigned reads_this_turn;
     size_t bytes_discarded;  /* headers, and the body of a refusal */
     const char *abort_cause; /* static; set where a callback ended the transfer */
 };
@@ -88,11 +92,37 @@ static size_t on_body_bytes(const char *data, size_t one, size_t size, void *con
         return CURL_WRITEFUNC_PAUSE;
     }
     connection->bytes_this_turn += size;
+    connection->transfers->memory->received_since_check += size;
     buffer_append(connection->body, data, size);
     transfer_notify(connection->transfers, &connection->transfer);
     if (!buffer_ok(connection->body))
         return CURL_WRITEFUNC_ERROR;
     return size;
+}
+
+/* libcurl calls this after each batch of reads. Bytes that it passes over, such as a chunk's extension, never
+ * reach on_body_bytes, and 7.88 would go on reading them for as long as they came. */
+static int on_reads_done(void *context, curl_off_t to_receive, curl_off_t received, curl_off_t to_send,
+                         curl_off_t sent)
+{
+    (void)to_receive, (void)received, (void)to_send, (void)sent;
+    struct api_connection *connection = context;
+    if (connection->status == 0 || connection->paused)
+        return 0;
+    connection->reads_this_turn++;
+    if (connection->reads_this_turn < READS_PER_TURN)
+        return 0;
+    connection->paused = true;
+    transfer_notify(connection->transfers, &connection->transfer);
+    return curl_easy_pause(connection->transfer.easy, CURLPAUSE_RECV) != CURLE_OK;
+}
+
+/* OpenSSL would otherwise stay in one read for as long as a server sent key updates or session tickets. */
+static CURLcode on_tls_context(CURL *easy, void *tls_context, void *unused)
+{
+    (void)easy, (void)unused;
+    SSL_CTX_clear_mode(tls_context, SSL_MODE_AUTO_RETRY);
+    return CURLE_OK;
 }
 
 static bool configure_handle(struct api_connection *connection, const struct endpoint *endpoint)
@@ -118,6 +148,11 @@ static bool configure_handle(struct api_connection *connection, const struct end
     errors |= curl_easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, connection);
     errors |= curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_new_socket);
     errors |= curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, connection);
+    errors |= curl_easy_setopt(easy, CURLOPT_NOPROGRESS, 0L);
+    errors |= curl_easy_setopt(easy, CURLOPT_XFERINFOFUNCTION, on_reads_done);
+    errors |= curl_easy_setopt(easy, CURLOPT_XFERINFODATA, connection);
+    if (endpoint->is_https)
+        errors |= curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, on_tls_context);
     errors |= curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header_line);
     errors |= curl_easy_setopt(easy, CURLOPT_HEADERDATA, connection);
     errors |= curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body_bytes);
@@ -149,6 +184,8 @@ void api_connection_close(struct api_connection *connection)
     if (!connection)
         return;
     transfer_cancel(connection->transfers, &connection->transfer);
+    if (connection->counted)
+        connection->transfers->connections--;
     curl_easy_cleanup(connection->transfer.easy);
     (void)curl_share_cleanup(connection->pool);
     free(connection);
@@ -174,11 +211,38 @@ static bool set_url(struct api_connection *connection, const struct buffer *path
     return result == CURLE_OK;
 }
 
+bool api_connection_can_be_spared(const struct transfers *transfers)
+{
+    if (transfers->memory->exhausted)
+        return false;
+    return transfers->most_connections == 0 || transfers->connections < transfers->most_connections / 16 * 15;
+}
+
+static bool count_connection(struct api_connection *connection, struct problem *problem)
+{
+    struct transfers *transfers = connection->transfers;
+    if (connection->counted)
+        return true;
+    if (transfers->most_connections > 0 && transfers->connections >= transfers->most_connections)
+        return problem_set(problem,
+                           "the open-file limit leaves room for %zu connections to clusters, and all are in "
+                           "use; raise it (ulimit -n), or split the fleet",
+                           transfers->most_connections);
+    if (transfers->memory->exhausted)
+        return problem_set(problem,
+                           "--max-memory leaves no room for another cluster; raise it, or split the fleet");
+    transfers->connections++;
+    connection->counted = true;
+    return true;
+}
+
 bool api_connection_get(struct api_connection *connection, const struct api_request *request,
                         struct problem *problem)
 {
     if (!connection)
         return problem_no_memory(problem);
+    if (!count_connection(connection, problem))
+        return false;
     /* The request before this may have ended without its reader hearing of it yet. */
     transfer_cancel(connection->transfers, &connection->transfer);
     connection->body = request->body;
@@ -186,6 +250,7 @@ bool api_connection_get(struct api_connection *connection, const struct api_requ
     connection->paused = false;
     connection->status = 0;
     connection->bytes_this_turn = 0;
+    connection->reads_this_turn = 0;
     connection->bytes_discarded = 0;
     connection->abort_cause = NULL;
 
@@ -209,6 +274,7 @@ bool api_connection_get(struct api_connection *connection, const struct api_requ
 static void read_more(struct api_connection *connection)
 {
     connection->bytes_this_turn = 0;
+    connection->reads_this_turn = 0;
     if (!connection->paused || !connection->transfer.running)
         return;
     connection->paused = false;
@@ -258,8 +324,10 @@ enum api_progress api_connection_continue(struct api_connection *connection, str
 {
     const struct transfer *transfer = &connection->transfer;
     /* The text of this refusal is read to its end, which keeps the connection. */
-    if (connection->status == HTTP_TOO_MANY_REQUESTS && transfer->running)
+    if (connection->status == HTTP_TOO_MANY_REQUESTS && transfer->running) {
+        read_more(connection);
         return API_PENDING;
+    }
     if (!check_reply(connection, problem)) {
         if (connection->status == HTTP_TOO_MANY_REQUESTS && transfer->connection_open)
             return API_THROTTLED;
@@ -269,6 +337,22 @@ enum api_progress api_connection_continue(struct api_connection *connection, str
         return API_DONE;
     read_more(connection);
     return API_PENDING;
+}
+
+void api_connection_call_again(void *context)
+{
+    struct api_connection *connection = context;
+    transfer_notify(connection->transfers, &connection->transfer);
+}
+
+void api_connection_stop_reading(struct api_connection *connection)
+{
+    connection->bytes_this_turn = BYTES_PER_TURN;
+}
+
+bool api_connection_has_backlog(const struct api_connection *connection)
+{
+    return connection->paused && connection->bytes_this_turn >= BYTES_PER_TURN;
 }
 
 bool api_connection_is_connecting(const struct api_connection *connection)

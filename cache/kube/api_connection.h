@@ -42,12 +42,25 @@ void api_connection_close(struct api_connection *connection);
 void api_connection_set_reader(struct api_connection *connection, void (*on_progress)(void *context),
                                void *context);
 
-/* Fails only when memory has run out. */
+/* Fails only when memory or descriptors have run out. */
 MUST_CHECK bool api_connection_get(struct api_connection *connection, const struct api_request *request,
                                    struct problem *problem);
 
 /* Of the request under way, or else the last. */
 struct api_reply api_connection_reply(const struct api_connection *connection);
+
+/* Whether a connection that a cluster can do without may be opened, with some left for those that have none.
+ */
+bool api_connection_can_be_spared(const struct transfers *transfers);
+
+/* Has on_progress called again soon, after other connections have had their turns. */
+void api_connection_call_again(void *connection);
+
+/* Adds nothing to the body until the next api_connection_continue. */
+void api_connection_stop_reading(struct api_connection *connection);
+
+/* Whether bytes have come that are not in the body yet. */
+bool api_connection_has_backlog(const struct api_connection *connection);
 
 /* Whether the request has yet to reach the server's port. */
 bool api_connection_is_connecting(const struct api_connection *connection);

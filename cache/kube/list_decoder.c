@@ -3,7 +3,6 @@
 #include "cache/kube/resource_version.h"
 #include "cache/kube/url.h"
 
-#define PARSE_BUDGET (128 * MIB)
 #define CONTINUE_LIMIT (16 * KIB)
 
 struct list_decoder list_decoder_for(const struct secret_handler *handler, void *context)
@@ -88,7 +87,7 @@ static bool read_items(struct list_decoder *list, const struct document *documen
     return true;
 }
 
-bool list_decoder_read_page(struct list_decoder *list, struct problem *problem)
+bool list_decoder_read_page(struct list_decoder *list, size_t parse_budget, struct problem *problem)
 {
     struct document document = {0};
     bool ok = false;
@@ -101,7 +100,7 @@ bool list_decoder_read_page(struct list_decoder *list, struct problem *problem)
         problem_no_memory(problem);
         goto out;
     }
-    if (!document_parse_json(&document, buffer_span(&list->page), PARSE_BUDGET, problem)) {
+    if (!document_parse_json(&document, buffer_span(&list->page), parse_budget, problem)) {
         list->page_too_large = problem->too_large;
         goto out;
     }
@@ -127,4 +126,11 @@ bool list_decoder_apply_page(struct list_decoder *list, struct problem *problem)
 bool list_decoder_is_complete(const struct list_decoder *list)
 {
     return list->next_page.size == 0;
+}
+
+size_t list_decoder_bytes(const struct list_decoder *list)
+{
+    if (!list->batch || !list->handler->batch_bytes)
+        return list->page.size;
+    return list->page.size + list->handler->batch_bytes(list->batch);
 }

@@ -25,8 +25,12 @@ void list_decoder_reset(struct list_decoder *list);
 /* For each page, in this order. The first and last are for the event loop, and the second for any thread.
  * The query has no resourceVersion, so the list is consistent and can't go back in time. */
 MUST_CHECK bool list_decoder_append_query(struct list_decoder *list, unsigned page_size, struct buffer *url);
-MUST_CHECK bool list_decoder_read_page(struct list_decoder *list, struct problem *problem);
+MUST_CHECK bool list_decoder_read_page(struct list_decoder *list, size_t parse_budget,
+                                       struct problem *problem);
 MUST_CHECK bool list_decoder_apply_page(struct list_decoder *list, struct problem *problem);
 
 /* After a page has been applied: whether it was the last, which put the list in force. */
 bool list_decoder_is_complete(const struct list_decoder *list);
+
+/* The memory that the list holds so far. Event loop only. */
+size_t list_decoder_bytes(const struct list_decoder *list);

@@ -3,9 +3,11 @@
 #define PAGE_SHRINK 8U
 
 struct list_request list_request_for(const char *collection, int64_t page_timeout,
-                                     const struct secret_handler *handler, void *context)
+                                     struct decode_queue *decode_queue, const struct secret_handler *handler,
+                                     void *context)
 {
     return (struct list_request){.decoder = list_decoder_for(handler, context),
+                                 .decode_queue = decode_queue,
                                  .collection = collection,
                                  .page_timeout = page_timeout,
                                  .page_size = LIST_FULL_PAGE};
@@ -13,7 +15,14 @@ struct list_request list_request_for(const char *collection, int64_t page_timeou
 
 void list_request_reset(struct list_request *list)
 {
+    decode_job_cancel(list->job);
+    list->job = NULL;
     list_decoder_reset(&list->decoder);
+}
+
+size_t list_request_bytes(const struct list_request *list)
+{
+    return list_decoder_bytes(&list->decoder) + decode_job_bytes(list->job);
 }
 
 bool list_request_send(struct list_request *list, struct api_connection *connection, bool same_connection,
@@ -51,17 +60,48 @@ static enum api_progress retry_with_smaller_page(struct list_request *list, stru
     return API_PENDING;
 }
 
+static enum api_progress after_page(struct list_request *list, struct api_connection *connection,
+                                    bool was_read, struct problem *problem)
+{
+    if (!was_read)
+        return retry_with_smaller_page(list, connection, problem);
+    grow_page_size(list);
+    return API_DONE;
+}
+
+static enum api_progress start_page_job(struct list_request *list, struct api_connection *connection,
+                                        struct problem *problem)
+{
+    list->job =
+        decode_job_start(list->decode_queue, &(struct decode_order){.list = &list->decoder,
+                                                                    .text_size = list->decoder.page.size,
+                                                                    .on_done = api_connection_call_again,
+                                                                    .context = connection});
+    if (list->job)
+        return API_PENDING;
+    problem_no_memory(problem);
+    return API_FAILED;
+}
+
 enum api_progress list_request_read(struct list_request *list, struct api_connection *connection,
                                     struct problem *problem)
 {
+    if (list->job) {
+        if (!decode_job_is_done(list->job))
+            return API_PENDING;
+        bool was_read = decode_job_finish(list->job, problem);
+        list->job = NULL;
+        return after_page(list, connection, was_read, problem);
+    }
     /* A page that overflows its buffer ends its transfer, and the decoder has the better words for that. */
     if (buffer_ok(&list->decoder.page)) {
         enum api_progress progress = api_connection_continue(connection, problem);
         if (progress != API_DONE)
             return progress;
+        /* Even a short last page can end a long list, which must then be sorted. */
+        if (list_decoder_bytes(&list->decoder) > DECODE_INLINE_LIMIT)
+            return start_page_job(list, connection, problem);
     }
-    if (!list_decoder_read_page(&list->decoder, problem))
-        return retry_with_smaller_page(list, connection, problem);
-    grow_page_size(list);
-    return API_DONE;
+    bool was_read = list_decoder_read_page(&list->decoder, DECODE_PARSE_BUDGET, problem);
+    return after_page(list, connection, was_read, problem);
 }

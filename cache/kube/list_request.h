@@ -2,18 +2,22 @@
 #pragma once
 
 #include "cache/kube/api_connection.h"
-#include "cache/kube/list_decoder.h"
+#include "cache/kube/decode_queue.h"
 
 struct list_request {
     struct list_decoder decoder;
+    struct decode_queue *decode_queue;
+    struct decode_job *job; /* has the decoder's contents while a large page is read; else NULL */
     const char *collection;
     int64_t page_timeout;
     unsigned page_size;
 };
 
 struct list_request list_request_for(const char *collection, int64_t page_timeout,
-                                     const struct secret_handler *handler, void *context);
+                                     struct decode_queue *decode_queue, const struct secret_handler *handler,
+                                     void *context);
 void list_request_reset(struct list_request *list);
+size_t list_request_bytes(const struct list_request *list);
 
 /* Asks for the first page, or the next. */
 MUST_CHECK bool list_request_send(struct list_request *list, struct api_connection *connection,

@@ -8,6 +8,7 @@
 
 #include <stdlib.h>
 
+#define EVICTION_BACKOFF (10 * SECOND)
 #define HURRY_INTERVAL (1 * SECOND)
 /* The kernel repeats a lost SYN ever more slowly, so after this long a new attempt is quicker. */
 #define STUCK_CONNECT_TIME (2 * SECOND)
@@ -19,9 +20,11 @@ struct reflector {
     struct endpoint *endpoint;
     struct endpoint *next_endpoint; /* takes over at the next connection */
     struct rate_limiter_entry limiter_entry;
+    struct memory_user memory_user;
     struct watcher *watcher;
     uv_timer_t timer; /* for a slow list while one is under way, and otherwise for the backoff */
     int64_t hurried_at;
+    int64_t no_hurry_before;
 
     struct api_connection *list_connection; /* NULL unless a list is under way */
     struct list_request list;
@@ -100,6 +103,8 @@ static struct api_connection *open_connection(const struct reflector *reflector)
 static void on_list_slow(uv_timer_t *timer)
 {
     struct reflector *reflector = timer->data;
+    if (!api_connection_can_be_spared(reflector->options.transfers))
+        return;
     watcher_attach(reflector->watcher, open_connection(reflector));
     watcher_watch(reflector->watcher);
 }
@@ -251,7 +256,9 @@ static bool wants_second_list(struct reflector *reflector, int64_t now)
 {
     if (reflector->list_connection)
         return false;
-    if (reflector->watcher->phase == WATCH_OPEN)
+    if (!api_connection_can_be_spared(reflector->options.transfers))
+        return false;
+    if (reflector->watcher->phase == WATCH_OPEN || reflector->watcher->phase == WATCH_BUSY)
         return freshness_state(reflector->options.freshness, now) == CACHE_STALE;
     return now - reflector->watcher->request_sent > USUAL_REPLY_TIME &&
            reflector->watcher->phase != WATCH_REPLAYING;
@@ -261,6 +268,8 @@ void reflector_hurry(struct reflector *reflector)
 {
     int64_t now = clock_monotonic();
     if (!reflector_endpoint(reflector))
+        return;
+    if (now < reflector->no_hurry_before)
         return;
     if (now - reflector->hurried_at < HURRY_INTERVAL)
         return;
@@ -277,6 +286,30 @@ void reflector_hurry(struct reflector *reflector)
     }
 }
 
+/* --max-memory */
+
+static size_t reflector_bytes_held(void *context)
+{
+    const struct reflector *reflector = context;
+    return reflector->options.handler->stored_bytes(reflector->options.context) +
+           list_request_bytes(&reflector->list) + watch_request_bytes(&reflector->watcher->watch);
+}
+
+/* The stored copy goes too. The next list then has that room, and may fit where a relist did not. */
+static void reflector_evict(void *context)
+{
+    struct reflector *reflector = context;
+    struct freshness *freshness = reflector->options.freshness;
+    struct problem cause;
+    problem_set(&cause, "bootgate reached its limit of %zu MiB, and this cluster held the most, %zu MiB",
+                reflector->options.transfers->memory->limit / MIB, reflector_bytes_held(reflector) / MIB);
+    rate_limiter_remove(&reflector->limiter_entry);
+    break_off(reflector, (struct api_reply){.retry_after = EVICTION_BACKOFF}, "--max-memory", &cause);
+    reflector->no_hurry_before = clock_monotonic() + EVICTION_BACKOFF;
+    freshness_forget(freshness, clock_monotonic());
+    reflector->options.handler->drop_stored(reflector->options.context);
+}
+
 struct reflector *reflector_create(const struct reflector_options *options)
 {
     struct reflector *reflector = malloc(sizeof *reflector);
@@ -286,10 +319,12 @@ struct reflector *reflector_create(const struct reflector_options *options)
     *reflector = (struct reflector){
         .options = *options,
         .limiter_entry = {.start = reconnect_and_list, .context = reflector},
-        .list = list_request_for(options->collection, page_timeout, options->handler, options->context),
+        .list = list_request_for(options->collection, page_timeout, options->decode_queue, options->handler,
+                                 options->context),
     };
     uv_loop_t *loop = options->transfers->timer.loop;
-    struct watch_request watch = watch_request_for(options->collection, options->handler, options->context);
+    struct watch_request watch =
+        watch_request_for(options->collection, options->decode_queue, options->handler, options->context);
     struct watcher_options watcher_options = {.probe = options->probe,
                                               .freshness = options->freshness,
                                               .on_ended = on_watch_over,
@@ -302,6 +337,11 @@ struct reflector *reflector_create(const struct reflector_options *options)
     }
     (void)uv_timer_init(loop, &reflector->timer);
     reflector->timer.data = reflector;
+    if (options->handler->drop_stored) {
+        reflector->memory_user = (struct memory_user){
+            .bytes_held = reflector_bytes_held, .evict = reflector_evict, .context = reflector};
+        memory_budget_add_user(options->transfers->memory, &reflector->memory_user);
+    }
     return reflector;
 }
 
@@ -341,6 +381,8 @@ void reflector_stop(struct reflector *reflector)
     if (!reflector)
         return;
     rate_limiter_remove(&reflector->limiter_entry);
+    if (reflector->memory_user.evict)
+        memory_budget_remove_user(reflector->options.transfers->memory, &reflector->memory_user);
     watcher_stop(reflector->watcher);
     close_list(reflector);
     endpoint_free(reflector->endpoint);

@@ -12,6 +12,7 @@
  * watcher.h. Event loop only. */
 #pragma once
 
+#include "cache/kube/decode_queue.h"
 #include "cache/kube/endpoint.h"
 #include "cache/kube/rate_limiter.h"
 #include "cache/kube/secret_handler.h"
@@ -25,6 +26,7 @@
 struct reflector_options {
     struct transfers *transfers;
     struct rate_limiter *rate_limiter;
+    struct decode_queue *decode_queue;
     const char *collection; /* a path, and a query that is not empty */
     const char *probe;      /* the same, for one namespace and with PROBE_FIELD_SELECTOR */
     struct freshness *freshness;

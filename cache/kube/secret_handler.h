@@ -6,6 +6,9 @@
 
 #include "cache/decode/secret_object.h"
 
+/* The most memory that parsing one page or event may take. */
+#define DECODE_PARSE_BUDGET (128 * MIB)
+
 /* A false or NULL result breaks the reflector, which then starts again with a list. */
 struct secret_handler {
     /* On the event loop. A batch holds whatever it needs, since it may outlive the context. */
@@ -22,4 +25,10 @@ struct secret_handler {
     bool (*apply_page)(void *context, void *batch, struct problem *problem);
     bool (*apply_list)(void *context, void *batch, struct problem *problem);
     bool (*apply_event)(void *context, void *batch, struct problem *problem);
+
+    /* For --max-memory, on the event loop. A handler that is not a tenant's has none of these, and is never
+     * evicted. drop_stored empties the copy, which has already been marked as not listed. */
+    size_t (*batch_bytes)(const void *batch);
+    size_t (*stored_bytes)(void *context);
+    void (*drop_stored)(void *context);
 };

@@ -28,6 +28,7 @@ static void transfers_dispatch(uv_idle_t *dispatch)
         struct transfer *transfer = transfers->queue;
         transfer_dequeue(transfers, transfer);
         transfer->on_progress(transfer->context);
+        memory_budget_check_if_due(transfers->memory);
     }
     if (!transfers->queue)
         (void)uv_idle_stop(dispatch);
@@ -189,9 +190,9 @@ static bool multi_open(struct transfers *transfers)
     return true;
 }
 
-bool transfers_start(struct transfers *transfers, uv_loop_t *loop)
+bool transfers_start(struct transfers *transfers, uv_loop_t *loop, struct memory_budget *memory)
 {
-    *transfers = (struct transfers){0};
+    *transfers = (struct transfers){.memory = memory};
     (void)uv_timer_init(loop, &transfers->timer);
     (void)uv_idle_init(loop, &transfers->dispatch);
     transfers->timer.data = transfers;

@@ -1,12 +1,15 @@
 /* Runs every libcurl transfer on one libuv loop. Call all of these on that loop. */
 #pragma once
 
-#include "auth/base/span.h"
+#include "cache/kube/memory_budget.h"
 
 #include <curl/curl.h>
 #include <uv.h>
 
 struct transfers {
+    struct memory_budget *memory;
+    size_t most_connections; /* that the open-file limit leaves room for; zero for no limit */
+    size_t connections;
     CURLM *multi;
     uv_timer_t timer;   /* libcurl's one timeout */
     uv_idle_t dispatch; /* active while any transfer is queued */
@@ -31,7 +34,7 @@ struct transfer {
     struct transfer *queue_prev, *queue_next;
 };
 
-MUST_CHECK bool transfers_start(struct transfers *transfers, uv_loop_t *loop);
+MUST_CHECK bool transfers_start(struct transfers *transfers, uv_loop_t *loop, struct memory_budget *memory);
 
 /* Cancel every transfer first. Run the loop to its end before freeing transfers. */
 void transfers_stop(struct transfers *transfers);

@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-#define PARSE_BUDGET (128 * MIB)
-
 struct watch_decoder watch_decoder_for(const struct secret_handler *handler, void *context)
 {
     /* The largest event, with room for the start of the next, which may come in the same read. */
@@ -136,11 +134,11 @@ static bool read_document(struct watch_decoder *watch, const struct document *do
     return resource_version_read(object.json, &watch->version, problem);
 }
 
-bool watch_decoder_read_event(struct watch_decoder *watch, struct problem *problem)
+bool watch_decoder_read_event(struct watch_decoder *watch, size_t parse_budget, struct problem *problem)
 {
     struct document document;
     watch->type = WATCH_EVENT_NONE;
-    bool ok = document_parse_json(&document, line_in_hand(watch), PARSE_BUDGET, problem);
+    bool ok = document_parse_json(&document, line_in_hand(watch), parse_budget, problem);
     if (ok)
         ok = read_document(watch, &document, problem);
     document_free(&document);

@@ -34,7 +34,8 @@ void watch_decoder_reset(struct watch_decoder *watch);
 /* For each event, in this order. The first and last are for the event loop, and the second for any thread.
  * watch_decoder_next sets *size to that of the next whole event, or to zero where none has come yet. */
 MUST_CHECK bool watch_decoder_next(struct watch_decoder *watch, size_t *size, struct problem *problem);
-MUST_CHECK bool watch_decoder_read_event(struct watch_decoder *watch, struct problem *problem);
+MUST_CHECK bool watch_decoder_read_event(struct watch_decoder *watch, size_t parse_budget,
+                                         struct problem *problem);
 MUST_CHECK bool watch_decoder_apply_event(struct watch_decoder *watch, struct problem *problem);
 
 /* When the watch has ended, and watch_decoder_next finds no more. */

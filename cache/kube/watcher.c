@@ -8,12 +8,15 @@
 
 /* A new watch first sends the events that were missed. After a long gap, they get this long to come. */
 #define REPLAY_TIME (50 * MILLISECOND)
+#define LONGEST_BACKLOG (500 * MILLISECOND)
 #define SHORTEST_HEALTHY_WATCH (900 * MILLISECOND)
 
 #define OVERDUE_PROBE_CAUSE \
     "probe: no answer within a second; the API server is overloaded, or cut off from etcd"
 #define OVERDUE_WATCH_CAUSE \
     "watch: no answer within a second; a proxy may be buffering it (for nginx, set proxy_buffering off)"
+
+#define BEHIND_CAUSE "watch: the cluster sends more events than its share of bootgate's time can apply"
 
 static void set_watcher_timer(struct watcher *watcher, uv_timer_cb on_expiry, int64_t delay)
 {
@@ -130,9 +133,26 @@ static void on_probe_progress(struct watcher *watcher)
 
 /* The watch */
 
-static void on_replay_over(uv_timer_t *timer)
+static void on_watch_behind(uv_timer_t *timer)
 {
     struct watcher *watcher = timer->data;
+    watcher->phase = WATCH_BEHIND;
+    freshness_broken(watcher->options.freshness, BEHIND_CAUSE, clock_monotonic());
+}
+
+static void on_watch_busy(struct watcher *watcher)
+{
+    watcher->phase = WATCH_BUSY;
+    set_watcher_timer(watcher, on_watch_behind, LONGEST_BACKLOG);
+}
+
+static void on_watch_current(uv_timer_t *timer)
+{
+    struct watcher *watcher = timer->data;
+    if (watcher->watch.behind) {
+        on_watch_busy(watcher);
+        return;
+    }
     (void)uv_timer_stop(timer);
     watcher->phase = WATCH_OPEN;
     freshness_watching(watcher->options.freshness, clock_monotonic());
@@ -143,11 +163,11 @@ static void on_watch_accepted(struct watcher *watcher)
     /* A held review may be waiting for the very event that is about to be replayed. */
     bool was_short_gap = clock_monotonic() - watcher->unwatched_since <= USUAL_REPLY_TIME;
     if (was_short_gap && !freshness_has_waiters(watcher->options.freshness)) {
-        on_replay_over(&watcher->timer);
+        on_watch_current(&watcher->timer);
         return;
     }
     watcher->phase = WATCH_REPLAYING;
-    set_watcher_timer(watcher, on_replay_over, REPLAY_TIME);
+    set_watcher_timer(watcher, on_watch_current, REPLAY_TIME);
 }
 
 static void on_throttle_over(uv_timer_t *timer)
@@ -197,6 +217,34 @@ static void on_watch_ended(struct watcher *watcher)
     watcher->options.on_ended(watcher->options.owner, !watcher->watch_ran_full_time && !connection_open);
 }
 
+static void on_watch_pending(struct watcher *watcher)
+{
+    if (watcher->watch.throttled) {
+        on_watch_throttling(watcher);
+        return;
+    }
+    switch (watcher->phase) {
+    case WATCH_REQUESTED:
+        if (api_connection_reply(watcher->connection).status == 200)
+            on_watch_accepted(watcher);
+        break;
+    case WATCH_OPEN:
+        if (watcher->watch.behind)
+            on_watch_busy(watcher);
+        break;
+    case WATCH_BUSY:
+    case WATCH_BEHIND:
+        if (!watcher->watch.behind)
+            on_watch_current(&watcher->timer);
+        break;
+    case WATCH_OFF:
+    case WATCH_PROBING:
+    case WATCH_REPLAYING:
+    case WATCH_THROTTLED:
+        break;
+    }
+}
+
 static void on_watch_progress(void *context)
 {
     struct watcher *watcher = context;
@@ -215,10 +263,7 @@ static void on_watch_progress(void *context)
 
     switch (progress) {
     case API_PENDING:
-        if (watcher->watch.throttled)
-            on_watch_throttling(watcher);
-        else if (watcher->phase == WATCH_REQUESTED && api_connection_reply(watcher->connection).status == 200)
-            on_watch_accepted(watcher);
+        on_watch_pending(watcher);
         break;
     case API_DONE:
         on_watch_ended(watcher);
@@ -263,6 +308,8 @@ void watcher_close(struct watcher *watcher)
 {
     if (watcher->phase == WATCH_OPEN)
         note_watch_over(watcher, clock_monotonic());
+    else if (watcher->phase == WATCH_BUSY)
+        freshness_not_watching(watcher->options.freshness, 0);
     api_connection_close(watcher_detach(watcher));
 }
 

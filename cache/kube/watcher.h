@@ -18,6 +18,8 @@ enum watch_phase {
     WATCH_REQUESTED,
     WATCH_REPLAYING,
     WATCH_OPEN,
+    WATCH_BUSY,   /* open, with events waiting to be applied */
+    WATCH_BEHIND, /* the same, for so long that the copy is not current */
     WATCH_THROTTLED,
 };
 

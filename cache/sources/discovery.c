@@ -68,6 +68,8 @@ static bool read_tenant_secret(const struct tenant_batch *batch, const struct se
 {
     if (!fingerprint_of(object_metadata(object->json, "uid"), &out->uid))
         return false;
+    if (!instant_parse(object_metadata(object->json, "creationTimestamp"), &out->created))
+        out->created = (struct instant){0};
     struct problem fault;
     out->kubeconfig = buffer_with_limit(CONFIGURATION_FILE_LIMIT);
     if (preset_read_kubeconfig(batch->preset, batch->key, object, &out->kubeconfig, &fault))
@@ -250,6 +252,7 @@ bool source_add_discovery(struct fleet *fleet, const struct discovery_options *o
     discovery->reflector = reflector_create(&(struct reflector_options){
         .transfers = &fleet->transfers,
         .rate_limiter = &fleet->rate_limiter,
+        .decode_queue = &fleet->decode_queue,
         .collection = buffer_text(&discovery->collection),
         .probe = buffer_text(&discovery->probe),
         .freshness = fleet_add_discovery(fleet, options->preset->name, discovery_hurry, discovery),

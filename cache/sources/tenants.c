@@ -162,6 +162,7 @@ bool tenants_update(struct tenants *tenants, struct tenant_secret *secret, uint6
     /* Another Secret under the same name is another tenant, which inherits nothing. */
     if (is_new_secret) {
         tenant->uid = secret->uid;
+        tenant->watched.named_at = secret->created;
         watched_cluster_reserve(&tenant->watched);
     }
     if (is_new_secret || !fingerprint_equal(&secret->content, &tenant->content)) {

@@ -12,6 +12,7 @@
 struct tenant_secret {
     struct tenant_name name;
     struct fingerprint uid;
+    struct instant created;     /* zero where the Secret does not say */
     struct fingerprint content; /* of the kubeconfig, or of the fault's text */
     struct buffer kubeconfig;
     struct problem *fault; /* in place of a kubeconfig; else NULL */

@@ -49,6 +49,23 @@ static bool tokens_apply_event(void *cluster, void *batch, struct problem *probl
     return token_batch_apply_event(batch, problem);
 }
 
+static size_t tokens_batch_bytes(const void *context)
+{
+    const struct token_batch *batch = context;
+    return batch->store.bytes;
+}
+
+static size_t tokens_stored_bytes(void *context)
+{
+    const struct cluster *cluster = context;
+    return cluster->store.bytes;
+}
+
+static void tokens_drop_stored(void *cluster)
+{
+    cluster_drop_store(cluster);
+}
+
 const struct secret_handler token_handler = {
     .batch_create = tokens_batch_create,
     .batch_add = tokens_batch_add,
@@ -57,6 +74,9 @@ const struct secret_handler token_handler = {
     .batch_free = tokens_batch_free,
     .apply_list = tokens_apply_list,
     .apply_event = tokens_apply_event,
+    .batch_bytes = tokens_batch_bytes,
+    .stored_bytes = tokens_stored_bytes,
+    .drop_stored = tokens_drop_stored,
 };
 
 static void watched_cluster_on_evicted(void *context)
@@ -102,6 +122,8 @@ static bool start_afresh(struct watched_cluster *watched, struct problem *proble
         watched_cluster_remove(watched);
         return false;
     }
+    /* Until this is set the cluster is empty, so there is nothing for an old tenant to see. */
+    cluster->named_at = watched->named_at.micros;
     watched->cluster = cluster;
     return true;
 }
@@ -129,6 +151,7 @@ static bool ensure_reflector(struct watched_cluster *watched, struct problem *pr
     watched->reflector = reflector_create(&(struct reflector_options){
         .transfers = &watched->fleet->transfers,
         .rate_limiter = &watched->fleet->rate_limiter,
+        .decode_queue = &watched->fleet->decode_queue,
         .collection = TOKENS_COLLECTION,
         .probe = TOKENS_COLLECTION "%2C" PROBE_FIELD_SELECTOR,
         .freshness = &watched->cluster->freshness,

@@ -12,6 +12,7 @@
 struct watched_cluster {
     struct fleet *fleet;
     const char *name;
+    struct instant named_at; /* optional, and set by the source; see struct cluster */
     struct name_claim claim;
     struct cluster *cluster; /* NULL while another source has the name */
     /* Optional, and set by the source: loads at once a kubeconfig that is waiting its turn. */

@@ -182,6 +182,15 @@ void cluster_replace(struct cluster *cluster, struct store *sealed)
     store_free(&old);
 }
 
+void cluster_drop_store(struct cluster *cluster)
+{
+    pthread_mutex_lock(&cluster->store_lock);
+    struct store old = cluster->store;
+    cluster->store = (struct store){0};
+    pthread_mutex_unlock(&cluster->store_lock);
+    store_free(&old);
+}
+
 bool cluster_put(struct cluster *cluster, struct record *record, struct problem *problem)
 {
     pthread_mutex_lock(&cluster->store_lock);

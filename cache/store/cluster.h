@@ -18,6 +18,7 @@ struct cluster {
     const char *source; /* static: the flag that gave it */
     struct instant added;
     _Atomic int64_t credentials_expire; /* an instant's micros, or zero */
+    _Atomic int64_t named_at;           /* the same: when a discovered cluster's kubeconfig Secret was made */
     _Atomic uint64_t relists;
     atomic_uint bad_object_reports; /* since the last list */
     bool has_listed;
@@ -70,6 +71,9 @@ struct token_counts cluster_count(struct cluster *cluster);
 void cluster_replace(struct cluster *cluster, struct store *sealed);
 MUST_CHECK bool cluster_put(struct cluster *cluster, struct record *record, struct problem *problem);
 void cluster_delete(struct cluster *cluster, token_id id);
+
+/* Frees every record, without taking them for deleted. Call freshness_forget first. */
+void cluster_drop_store(struct cluster *cluster);
 
 /* For an update that could not be stored: marks the cluster broken, then drops the outdated record. */
 void cluster_lose(struct cluster *cluster, token_id id, const struct problem *cause);

@@ -225,6 +225,14 @@ void freshness_broken(struct freshness *freshness, const char *cause, int64_t no
     pthread_mutex_unlock(&freshness->lock);
 }
 
+void freshness_forget(struct freshness *freshness, int64_t now)
+{
+    pthread_mutex_lock(&freshness->lock);
+    freshness->listed = false;
+    notify_observer(freshness, CACHE_SYNCING, now);
+    pthread_mutex_unlock(&freshness->lock);
+}
+
 void freshness_refused(struct freshness *freshness, int64_t started)
 {
     pthread_mutex_lock(&freshness->lock);

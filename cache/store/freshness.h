@@ -87,6 +87,9 @@ void freshness_not_watching(struct freshness *freshness, int64_t complete_at);
 
 void freshness_broken(struct freshness *freshness, const char *cause, int64_t now);
 
+/* After a break: the copy is about to be thrown away, and says nothing until it has been listed again. */
+void freshness_forget(struct freshness *freshness, int64_t now);
+
 /* An attempt that began at this time met a fault that another attempt would meet too, so the reviews that
  * came before it need wait no longer. INT64_MAX speaks for all reviews, and zero for none. */
 void freshness_refused(struct freshness *freshness, int64_t started);

@@ -34,7 +34,7 @@ static inline bool decoders_page(struct decoders *decoders, struct span bytes)
     bool ready = list_decoder_append_query(list, LIST_FULL_PAGE, &url);
     buffer_free(&url);
     buffer_append_span(&list->page, bytes);
-    return ready && list_decoder_read_page(list, &decoders->problem) &&
+    return ready && list_decoder_read_page(list, DECODE_PARSE_BUDGET, &decoders->problem) &&
            list_decoder_apply_page(list, &decoders->problem);
 }
 
@@ -44,7 +44,7 @@ static inline bool decoders_watch(struct decoders *decoders, struct span bytes)
     for (size_t size; watch_decoder_next(&decoders->watch, &size, &decoders->problem); decoders->events++) {
         if (size == 0)
             return true;
-        if (!watch_decoder_read_event(&decoders->watch, &decoders->problem) ||
+        if (!watch_decoder_read_event(&decoders->watch, DECODE_PARSE_BUDGET, &decoders->problem) ||
             !watch_decoder_apply_event(&decoders->watch, &decoders->problem))
             return false;
     }

@@ -155,7 +155,7 @@ static bool list_tokens(struct client *client, struct list_decoder *list, struct
         if (!get_from_cluster(client, &path, problem))
             return false;
         buffer_append_span(&list->page, buffer_span(&client->body));
-        if (!list_decoder_read_page(list, problem))
+        if (!list_decoder_read_page(list, DECODE_PARSE_BUDGET, problem))
             return false;
         if (list_decoder_is_complete(list))
             return true;
