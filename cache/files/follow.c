@@ -14,8 +14,10 @@ enum {
      */
     PAUSE_PER_POLL = 20,
     LONGEST_PAUSE_MS = 400,
-    /* Each batch costs a thread and a turn of the event loop. */
-    LOADS_PER_BATCH = 32,
+    /* Each batch costs a thread and a turn of the event loop, so it may be large. It is cut short in time, so
+     * that neither a held review nor shutdown waits long for it. */
+    LOADS_PER_BATCH = 512,
+    LONGEST_BATCH_MS = 50,
     MOST_HURRIED_LOADS = 8,
 };
 
@@ -40,6 +42,7 @@ struct load_batch {
     struct followers *followers;
     enum batch_kind kind;
     size_t count;
+    size_t done; /* how many were run */
     struct load loads[];
 };
 
@@ -59,7 +62,8 @@ struct follower {
     bool lacked_thread; /* its last load could not start, so even a change waits for the retry */
     bool loaded_once;
     bool queued;
-    bool busy; /* another thread is polling or loading */
+    bool hurried; /* while it was busy */
+    bool busy;    /* another thread is polling or loading */
     bool stopped;
     struct follower *prev, *next;
     struct follower *prev_queued, *next_queued;
@@ -179,17 +183,36 @@ static void finish_load(struct load *load)
 static void run_batch(void *context)
 {
     struct load_batch *batch = context;
-    for (size_t i = 0; i < batch->count; i++)
-        run_load(&batch->loads[i]);
+    int64_t deadline = clock_monotonic() + LONGEST_BATCH_MS * MILLISECOND;
+    do {
+        run_load(&batch->loads[batch->done]);
+        batch->done++;
+    } while (batch->done < batch->count && clock_monotonic() < deadline);
 }
 
 static void load_from_queue(struct followers *followers);
+
+/* For a follower whose batch ended before its turn. */
+static void return_to_queue(struct follower *follower)
+{
+    follower->busy = false;
+    if (follower->stopped) {
+        free_follower(follower);
+        return;
+    }
+    follower->queued = true;
+    DL_PREPEND2(follower->followers->queue, follower, prev_queued, next_queued);
+    if (follower->hurried)
+        follower_hurry(follower);
+}
 
 static void finish_batch(void *context)
 {
     struct load_batch *batch = context;
     struct followers *followers = batch->followers;
-    for (size_t i = 0; i < batch->count; i++) {
+    for (size_t i = batch->count; i > batch->done; i--)
+        return_to_queue(batch->loads[i - 1].follower);
+    for (size_t i = 0; i < batch->done; i++) {
         struct follower *follower = batch->loads[i].follower;
         finish_load(&batch->loads[i]);
         release_load(&batch->loads[i]);
@@ -271,6 +294,7 @@ static void request_load(struct follower *follower)
 void follower_hurry(struct follower *follower)
 {
     struct followers *followers = follower->followers;
+    follower->hurried = follower->busy;
     if (follower->busy)
         return;
     if (follower->loaded_once && !follower->queued)
