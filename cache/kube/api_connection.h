@@ -53,8 +53,9 @@ struct api_reply api_connection_reply(const struct api_connection *connection);
  */
 bool api_connection_can_be_spared(const struct transfers *transfers);
 
-/* Has on_progress called again soon, after other connections have had their turns. */
-void api_connection_call_again(void *connection);
+/* Has on_progress called again soon, after other connections have had their turns. It takes the connection.
+ */
+void api_connection_call_again(void *context);
 
 /* Adds nothing to the body until the next api_connection_continue. */
 void api_connection_stop_reading(struct api_connection *connection);
