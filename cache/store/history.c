@@ -2,14 +2,24 @@
 
 #include <stdlib.h>
 #include <uthash.h>
+#include <utlist.h>
 
 /* A certificate that has not called for this long has probably been replaced. */
 #define CALLER_FORGOTTEN_AFTER (10 * MINUTE)
 
+/* An outcome is the reason of a review, or this. */
+enum {
+    OUTCOME_DELETED = REASON_COUNT
+};
+
 struct history_entry {
-    token_id id;
+    uint64_t key; /* from history_key */
+    enum history_kind kind;
+    uint64_t sequence; /* orders entries even where the clock was set back */
     struct instant updated;
-    struct token_history token_history;
+    struct instant expires; /* of a deleted token */
+    struct history_entry *prev;
+    struct history_entry *next;
     UT_hash_handle hh;
 };
 
@@ -18,21 +28,17 @@ void history_init(struct history *history, struct instant now)
     *history = (struct history){.lock = PTHREAD_MUTEX_INITIALIZER, .totals.since = now};
 }
 
-static void free_history_table(struct history_entry *table)
-{
-    struct history_entry *entry = table;
-    HASH_CLEAR(hh, table);
-    while (entry) {
-        struct history_entry *next = entry->hh.next;
-        free(entry);
-        entry = next;
-    }
-}
-
 void history_destroy(struct history *history)
 {
-    free_history_table(history->reviewed);
-    free_history_table(history->deleted);
+    HASH_CLEAR(hh, history->entries);
+    for (size_t kind = 0; kind < HISTORY_KIND_COUNT; kind++) {
+        struct history_entry *entry = history->kinds[kind].oldest;
+        while (entry) {
+            struct history_entry *next = entry->next;
+            free(entry);
+            entry = next;
+        }
+    }
     pthread_mutex_destroy(&history->lock);
 }
 
@@ -43,43 +49,94 @@ static void mark_incomplete_until(struct history *history, struct instant until)
         history->totals.since = until;
 }
 
-static struct history_entry *find_history_entry(struct history_entry *table, token_id id)
+static uint64_t history_key(token_id id, uint32_t outcome)
 {
+    return (uint64_t)outcome << 32 | id;
+}
+
+static struct history_entry *find_history_entry(const struct history *history, token_id id, uint32_t outcome)
+{
+    uint64_t key = history_key(id, outcome);
     struct history_entry *entry;
-    HASH_FIND(hh, table, &id, sizeof id, entry);
+    HASH_FIND(hh, history->entries, &key, sizeof key, entry);
     return entry;
 }
 
-/* Returns the history of id, which becomes the table's newest entry. A full table evicts its oldest entry to
- * make room. NULL if memory has run out. */
-static struct token_history *upsert_history_entry(struct history *history, struct history_entry **table,
-                                                  token_id id, struct instant now)
+static struct history_entry *add_history_entry(struct history *history, token_id id, uint32_t outcome)
 {
-    struct history_entry *entry = find_history_entry(*table, id);
-    if (!entry && HASH_COUNT(*table) >= HISTORY_MOST_IDS) {
-        entry = *table;
-        mark_incomplete_until(history, entry->updated);
-        entry->token_history = (struct token_history){0};
-    }
-
-    /* uthash keeps the order of insertion, so an entry becomes the newest by being added again. */
-    if (entry)
-        HASH_DELETE(hh, *table, entry);
-    else
-        entry = calloc(1, sizeof *entry);
+    struct history_entry *entry = calloc(1, sizeof *entry);
     if (!entry)
-        goto no_memory;
-    entry->id = id;
-    entry->updated = now;
-    HASH_ADD(hh, *table, id, sizeof id, entry);
-    if (!entry->hh.tbl)
-        goto no_memory;
-    return &entry->token_history;
+        return NULL;
+    entry->key = history_key(id, outcome);
+    HASH_ADD(hh, history->entries, key, sizeof entry->key, entry);
+    if (!entry->hh.tbl) {
+        free(entry);
+        return NULL;
+    }
+    return entry;
+}
 
-no_memory:
+static void unlist_history_entry(struct history *history, struct history_entry *entry)
+{
+    struct history_list *list = &history->kinds[entry->kind];
+    DL_DELETE(list->oldest, entry);
+    list->length--;
+}
+
+static void forget_history_entry(struct history *history, struct history_entry *entry)
+{
+    mark_incomplete_until(history, entry->updated);
+    unlist_history_entry(history, entry);
+    HASH_DELETE(hh, history->entries, entry);
     free(entry);
-    mark_incomplete_until(history, now);
-    return NULL;
+}
+
+/* Returns the entry for the ID and outcome, which becomes the newest of its kind. NULL if memory has run out.
+ */
+static struct history_entry *upsert_history_entry(struct history *history, enum history_kind kind,
+                                                  token_id id, uint32_t outcome, struct instant now)
+{
+    struct history_entry *entry = find_history_entry(history, id, outcome);
+    if (entry)
+        unlist_history_entry(history, entry);
+    else
+        entry = add_history_entry(history, id, outcome);
+    if (!entry) {
+        mark_incomplete_until(history, now);
+        return NULL;
+    }
+    struct history_list *list = &history->kinds[kind];
+    if (list->length == HISTORY_MOST_OF_A_KIND)
+        forget_history_entry(history, list->oldest);
+    entry->kind = kind;
+    entry->sequence = ++history->updates;
+    entry->updated = now;
+    DL_APPEND(list->oldest, entry);
+    list->length++;
+    return entry;
+}
+
+static bool reviewed_id_is_known(const struct history *history, const struct history_review *review)
+{
+    if (review->stored)
+        return true;
+    if (find_history_entry(history, review->id, OUTCOME_DELETED))
+        return true;
+    return find_history_entry(history, review->id, REASON_OK) != NULL;
+}
+
+static enum history_kind history_kind_of(const struct history *history, const struct history_review *review)
+{
+    if (review->reason == REASON_OK)
+        return HISTORY_GRANTED;
+    if (review->reason == REASON_WRONG_SECRET)
+        return HISTORY_WRONG_SECRET;
+    /* Reasons are in the order of their rules, so a later one means that the secret matched. */
+    if (review->reason > REASON_WRONG_SECRET)
+        return HISTORY_REFUSED;
+    if (reviewed_id_is_known(history, review))
+        return HISTORY_UNCHECKED;
+    return HISTORY_UNKNOWN_ID;
 }
 
 /* Of the certificates in use, keeps the one that expires first. */
@@ -92,32 +149,31 @@ static void note_caller_expiry(struct history *history, struct instant expires, 
     }
 }
 
-void history_reviewed(struct history *history, token_id id, enum reason reason, struct instant caller_expires,
-                      struct instant now)
+void history_reviewed(struct history *history, const struct history_review *review, struct instant now)
 {
     pthread_mutex_lock(&history->lock);
-    history->totals.reviews[reason]++;
-    if (caller_expires.micros != 0)
-        note_caller_expiry(history, caller_expires, now);
-    struct token_history *token_history = NULL;
-    if (id != 0)
-        token_history = upsert_history_entry(history, &history->reviewed, id, now);
-    if (token_history && reason == REASON_OK) {
-        token_history->granted = now;
-    } else if (token_history) {
-        token_history->refused = now;
-        token_history->refusal = reason;
-    }
+    history->totals.reviews[review->reason]++;
+    if (review->caller_expires.micros != 0)
+        note_caller_expiry(history, review->caller_expires, now);
+    if (review->id != 0)
+        (void)upsert_history_entry(history, history_kind_of(history, review), review->id, review->reason,
+                                   now);
     pthread_mutex_unlock(&history->lock);
 }
 
 void history_deleted(struct history *history, const struct record *secret, struct instant now)
 {
     pthread_mutex_lock(&history->lock);
-    struct token_history *token_history =
-        upsert_history_entry(history, &history->deleted, secret->facts.id, now);
-    if (token_history)
-        *token_history = (struct token_history){.deleted = now, .expires = secret->facts.expires};
+    const struct history_list *list = &history->kinds[HISTORY_DELETED];
+    if (list->length == HISTORY_MOST_OF_A_KIND && list->oldest->updated.micros == now.micros) {
+        /* One relist has filled the list, and its further deletions are no newer than those. */
+        mark_incomplete_until(history, now);
+    } else {
+        struct history_entry *entry =
+            upsert_history_entry(history, HISTORY_DELETED, secret->facts.id, OUTCOME_DELETED, now);
+        if (entry)
+            entry->expires = secret->facts.expires;
+    }
     pthread_mutex_unlock(&history->lock);
 }
 
@@ -129,14 +185,23 @@ static bool deletion_is_too_old(const struct history_entry *deleted, struct inst
 struct token_history history_of_token(struct history *history, token_id id, struct instant now)
 {
     pthread_mutex_lock(&history->lock);
-    const struct history_entry *reviewed = find_history_entry(history->reviewed, id);
-    const struct history_entry *deleted = find_history_entry(history->deleted, id);
     struct token_history token_history = {0};
-    if (reviewed)
-        token_history = reviewed->token_history;
+    uint64_t last_refusal = 0;
+    for (enum reason reason = 0; reason < REASON_OK; reason++) {
+        const struct history_entry *refused = find_history_entry(history, id, reason);
+        if (!refused || refused->sequence < last_refusal)
+            continue;
+        last_refusal = refused->sequence;
+        token_history.refused = refused->updated;
+        token_history.refusal = reason;
+    }
+    const struct history_entry *granted = find_history_entry(history, id, REASON_OK);
+    if (granted)
+        token_history.granted = granted->updated;
+    const struct history_entry *deleted = find_history_entry(history, id, OUTCOME_DELETED);
     if (deleted && !deletion_is_too_old(deleted, now)) {
-        token_history.deleted = deleted->token_history.deleted;
-        token_history.expires = deleted->token_history.expires;
+        token_history.deleted = deleted->updated;
+        token_history.expires = deleted->expires;
     }
     pthread_mutex_unlock(&history->lock);
     return token_history;
@@ -153,7 +218,8 @@ struct history_totals history_totals(struct history *history)
 struct instant history_whole_since(struct history *history, struct instant now)
 {
     pthread_mutex_lock(&history->lock);
-    for (const struct history_entry *deleted = history->deleted; deleted; deleted = deleted->hh.next) {
+    const struct history_entry *oldest = history->kinds[HISTORY_DELETED].oldest;
+    for (const struct history_entry *deleted = oldest; deleted; deleted = deleted->next) {
         if (!deletion_is_too_old(deleted, now))
             break;
         mark_incomplete_until(history, deleted->updated);

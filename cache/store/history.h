@@ -7,7 +7,7 @@
 
 #include <pthread.h>
 
-#define HISTORY_MOST_IDS 1024
+#define HISTORY_MOST_OF_A_KIND 1024
 #define HISTORY_DELETED_FOR (24 * HOUR)
 
 /* Times are zero where nothing is remembered. */
@@ -25,21 +25,44 @@ struct history_totals {
     struct instant caller_expires; /* the first expiry among the certificates that ask for reviews */
 };
 
+/* A full kind forgets only its own oldest entry. So what anyone can cause at will never erases what took a
+ * real token to cause. */
+enum history_kind {
+    HISTORY_UNKNOWN_ID,   /* any answer for an ID that the cluster is not known to have had */
+    HISTORY_WRONG_SECRET, /* a known ID with a wrong secret */
+    HISTORY_UNCHECKED,    /* a known ID, refused whatever its secret */
+    HISTORY_REFUSED,      /* the right secret, refused by a later rule or by policy */
+    HISTORY_GRANTED,
+    HISTORY_DELETED,
+    HISTORY_KIND_COUNT,
+};
+
+struct history_list {
+    struct history_entry *oldest;
+    size_t length;
+};
+
 struct history {
     pthread_mutex_t lock;
     struct history_totals totals;
-    struct instant caller_seen;     /* when the certificate behind totals.caller_expires last asked */
-    struct history_entry *reviewed; /* a hash table by ID, oldest first */
-    struct history_entry *deleted;  /* the same */
+    struct instant caller_seen;    /* when the certificate behind totals.caller_expires last asked */
+    struct history_entry *entries; /* a hash table, with one entry for each ID and outcome */
+    struct history_list kinds[HISTORY_KIND_COUNT]; /* each entry is in one of these */
+    uint64_t updates;
 };
 
 void history_init(struct history *history, struct instant now);
 void history_destroy(struct history *history);
 
-/* id is zero for a token of another shape. caller_expires is zero unless the caller showed the cluster's
- * own certificate. */
-void history_reviewed(struct history *history, token_id id, enum reason reason, struct instant caller_expires,
-                      struct instant now);
+struct history_review {
+    token_id id; /* zero for a token of another shape */
+    enum reason reason;
+    bool stored;                   /* whether the cache had a Secret for the ID */
+    struct instant caller_expires; /* zero unless the caller showed the cluster's own certificate */
+};
+void history_reviewed(struct history *history, const struct history_review *review, struct instant now);
+
+/* Give all the deletions of one relist the same time. Those that can't be kept then cost almost nothing. */
 void history_deleted(struct history *history, const struct record *secret, struct instant now);
 
 struct token_history history_of_token(struct history *history, token_id id, struct instant now);

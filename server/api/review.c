@@ -86,16 +86,16 @@ static void review_reply(const struct api *api, struct exchange *exchange, const
 }
 
 static void review_record(struct api *api, const struct exchange *exchange, const struct target *target,
-                          const struct verdict *verdict, struct instant now)
+                          const struct verdict *verdict, bool stored, struct instant now)
 {
     const struct identity *caller = &exchange->caller->identity;
     const char *logged_name = target->name;
     char concealed_name[CLUSTER_NAME_LONGEST + 1 + sizeof "..."];
     if (target->cluster) {
-        struct instant caller_expires = {0};
+        struct history_review reviewed = {.id = verdict->id, .reason = verdict->reason, .stored = stored};
         if (caller->role == ROLE_CLUSTER)
-            caller_expires = caller->expires;
-        history_reviewed(&target->cluster->history, verdict->id, verdict->reason, caller_expires, now);
+            reviewed.caller_expires = caller->expires;
+        history_reviewed(&target->cluster->history, &reviewed, now);
     } else {
         api->tallies.unknown_cluster_reviews[verdict->reason]++;
         /* A name that no cluster has could be a token, pasted into the wrong place. */
@@ -186,7 +186,7 @@ static void review_decide(struct api *api, struct exchange *exchange, const stru
             goto out;
     }
     review_reply(api, exchange, review, target, &verdict);
-    review_record(api, exchange, target, &verdict, now);
+    review_record(api, exchange, target, &verdict, lister.found != NULL, now);
     review_end_hold(api, exchange, held_outcome_of(&verdict));
 out:
     /* A grant points into a record that the lister holds, so the lister is closed last. */

@@ -12,7 +12,7 @@ static struct instant at(int64_t micros)
 
 static void review(token_id id, enum reason reason, int64_t time)
 {
-    history_reviewed(&history, id, reason, at(0), at(time));
+    history_reviewed(&history, &(struct history_review){.id = id, .reason = reason}, at(time));
 }
 
 static void note_deletion(token_id id, int64_t time)
@@ -48,12 +48,63 @@ TEST(past_1024_ids_the_one_longest_unseen_is_forgotten_and_since_moves_on)
         review(id, REASON_OK, 100 + id);
     review(1, REASON_OK, 2000);
     EXPECT_EQUAL(history_totals(&history).since.micros, 1);
-    review(1025, REASON_EXPIRED, 2001);
+    review(1025, REASON_OK, 2001);
     EXPECT_EQUAL(history_totals(&history).since.micros, 102);
     EXPECT_EQUAL(history_of_token(&history, 1, at(3000)).granted.micros, 2000);
     EXPECT_EQUAL(history_of_token(&history, 2, at(3000)).granted.micros, 0);
     EXPECT_EQUAL(history_of_token(&history, 2, at(3000)).deleted.micros, 50);
-    EXPECT_EQUAL(history_of_token(&history, 1025, at(3000)).granted.micros, 0);
+    EXPECT_EQUAL(history_of_token(&history, 1025, at(3000)).granted.micros, 2001);
+}
+
+static void note_kind(enum history_kind kind, token_id id, int64_t time)
+{
+    static const enum reason reasons[HISTORY_KIND_COUNT] = {[HISTORY_UNKNOWN_ID] = REASON_CACHE_STALE,
+                                                            [HISTORY_WRONG_SECRET] = REASON_WRONG_SECRET,
+                                                            [HISTORY_UNCHECKED] = REASON_CACHE_STALE,
+                                                            [HISTORY_REFUSED] = REASON_EXPIRED,
+                                                            [HISTORY_GRANTED] = REASON_OK};
+    struct history_review reviewed = {
+        .id = id, .reason = reasons[kind], .stored = kind != HISTORY_UNKNOWN_ID};
+    if (kind == HISTORY_DELETED)
+        note_deletion(id, time);
+    else
+        history_reviewed(&history, &reviewed, at(time));
+}
+
+TEST(a_flood_erases_only_its_own_kind)
+{
+    for (enum history_kind flooded = 0; flooded < HISTORY_KIND_COUNT; flooded++) {
+        history_init(&history, at(1));
+        for (enum history_kind kind = 0; kind < HISTORY_KIND_COUNT; kind++)
+            note_kind(kind, kind + 1, 10);
+        for (token_id id = 100; id < 1200; id++)
+            note_kind(flooded, id, id);
+        for (enum history_kind kind = 0; kind < HISTORY_KIND_COUNT; kind++) {
+            struct token_history past = history_of_token(&history, kind + 1, at(2000));
+            bool kept = past.granted.micros + past.refused.micros + past.deleted.micros == 10;
+            EXPECT_THAT(kept == (kind != flooded), "kind %d after a flood of kind %d", kind, flooded);
+        }
+        history_destroy(&history);
+    }
+}
+
+TEST(a_deleted_token_is_still_a_known_id)
+{
+    history_init(&history, at(1));
+    note_deletion(1, 10);
+    for (token_id id = 1; id < 1200; id++)
+        review(id, REASON_NOT_FOUND, 20);
+    EXPECT_EQUAL(history_of_token(&history, 1, at(30)).refused.micros, 20);
+    EXPECT_EQUAL(history_of_token(&history, 2, at(30)).refused.micros, 0);
+}
+
+TEST(a_relist_that_deletes_a_million_tokens_makes_only_the_entries_that_are_kept)
+{
+    history_init(&history, at(1));
+    for (token_id id = 1; id <= 1000000; id++)
+        note_deletion(id, 100);
+    EXPECT_EQUAL(history.updates, 1024);
+    EXPECT_EQUAL(history_totals(&history).since.micros, 100);
 }
 
 TEST(a_deletion_is_remembered_for_24_hours_or_1024_deletions)
@@ -79,7 +130,7 @@ TEST(since_moves_on_when_a_deletion_is_forgotten_for_its_age)
 
 static int64_t caller_expiry_after(int64_t expires, int64_t time)
 {
-    history_reviewed(&history, 0, REASON_OK, at(expires), at(time));
+    history_reviewed(&history, &(struct history_review){.caller_expires = at(expires)}, at(time));
     return history_totals(&history).caller_expires.micros;
 }
 
