@@ -3,11 +3,18 @@
 #include "cache/decode/unicode.h"
 #include "cache/fingerprint.h"
 
+#include <gnutls/gnutls.h>
 #include <openssl/ec.h>
 #include <openssl/err.h>
 #include <openssl/x509.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    ED448_SIGNATURE_SIZE = 114,
+    RSA_LONGEST_SIGNATURE = 2048,
+    RSA_MOST_LEADING_ZEROS = 8, /* A CA makes a signature with more once in 2^64. */
+};
 
 struct deny_list {
     size_t count;
@@ -100,6 +107,17 @@ static bool certificate_is_listed(const struct deny_list *list, const X509 *cert
 }
 
 /* Replaces the certificate's signature, and looks the result up. */
+static bool is_listed_with_bytes(const struct deny_list *list, X509 *certificate, unsigned char *signature,
+                                 int size)
+{
+    /* OpenSSL has no setter for a certificate's signature. The certificate is our own copy. */
+    const ASN1_BIT_STRING *bits;
+    X509_get0_signature(&bits, NULL, certificate);
+    if (!ASN1_BIT_STRING_set((ASN1_BIT_STRING *)bits, signature, size))
+        return true;
+    return certificate_is_listed(list, certificate);
+}
+
 static bool is_listed_with_signature(const struct deny_list *list, X509 *certificate,
                                      const ECDSA_SIG *signature)
 {
@@ -107,14 +125,9 @@ static bool is_listed_with_signature(const struct deny_list *list, X509 *certifi
     int size = i2d_ECDSA_SIG(signature, &der);
     if (size <= 0)
         return true;
-    /* OpenSSL has no setter for a certificate's signature. The certificate is our own copy. */
-    const ASN1_BIT_STRING *bits;
-    X509_get0_signature(&bits, NULL, certificate);
-    int replaced = ASN1_BIT_STRING_set((ASN1_BIT_STRING *)bits, der, size);
+    bool listed = is_listed_with_bytes(list, certificate, der, size);
     OPENSSL_free(der);
-    if (!replaced)
-        return true;
-    return certificate_is_listed(list, certificate);
+    return listed;
 }
 
 /* If (r, s) is a valid ECDSA signature, so is (r, n - s), where n is the order of the curve. Returns that
@@ -152,8 +165,9 @@ static bool is_listed_with_either_s(const struct deny_list *list, X509 *certific
     if (is_listed_with_signature(list, certificate, signature))
         return true;
 
-    /* A certificate does not say which curve its issuer used, so try each. */
-    static const int curves[] = {NID_X9_62_prime256v1, NID_secp384r1, NID_secp521r1};
+    /* A certificate does not say which curve its issuer used, so try each that GnuTLS can verify. */
+    static const int curves[] = {NID_X9_62_prime192v1, NID_secp224r1, NID_X9_62_prime256v1, NID_secp384r1,
+                                 NID_secp521r1};
     for (size_t i = 0; i < COUNT_OF(curves); i++) {
         ECDSA_SIG *negated = ecdsa_negate_s(signature, curves[i]);
         if (!negated)
@@ -164,6 +178,56 @@ static bool is_listed_with_either_s(const struct deny_list *list, X509 *certific
             return true;
     }
     return false;
+}
+
+/* DSA and ECDSA signatures are encoded alike, as two integers. */
+static bool is_listed_as_integer_pair(const struct deny_list *list, X509 *certificate,
+                                      const ASN1_BIT_STRING *bits)
+{
+    const unsigned char *der = ASN1_STRING_get0_data(bits);
+    ECDSA_SIG *signature = d2i_ECDSA_SIG(NULL, &der, ASN1_STRING_length(bits));
+    if (!signature)
+        return true;
+    bool listed = is_listed_with_either_s(list, certificate, signature);
+    ECDSA_SIG_free(signature);
+    return listed;
+}
+
+/* An RSA signature is a number, which leading zeros don't change. */
+static bool is_listed_with_any_padding(const struct deny_list *list, X509 *certificate,
+                                       const ASN1_BIT_STRING *bits)
+{
+    const unsigned char *number = ASN1_STRING_get0_data(bits);
+    int size = ASN1_STRING_length(bits);
+    while (size > 0 && number[0] == 0) {
+        number++;
+        size--;
+    }
+    if (size == 0 || size > RSA_LONGEST_SIGNATURE)
+        return true;
+    unsigned char padded[RSA_MOST_LEADING_ZEROS + RSA_LONGEST_SIGNATURE] = {0};
+    memcpy(padded + RSA_MOST_LEADING_ZEROS, number, (size_t)size);
+    for (int zeros = 0; zeros <= RSA_MOST_LEADING_ZEROS; zeros++)
+        if (is_listed_with_bytes(list, certificate, padded + RSA_MOST_LEADING_ZEROS - zeros, size + zeros))
+            return true;
+    return false;
+}
+
+/* The last byte of an Ed448 signature is always zero, and Nettle 3.8 does not look at it. */
+static bool ed448_signature_is_altered(const ASN1_BIT_STRING *bits)
+{
+    if (ASN1_STRING_length(bits) != ED448_SIGNATURE_SIZE)
+        return true;
+    return ASN1_STRING_get0_data(bits)[ED448_SIGNATURE_SIZE - 1] != 0;
+}
+
+/* GnuTLS is asked because it verifies the chain, and knows algorithms that OpenSSL can't classify. */
+static gnutls_pk_algorithm_t signer_key_type(const X509_ALGOR *algorithm)
+{
+    char oid[128];
+    if (OBJ_obj2txt(oid, sizeof oid, algorithm->algorithm, 1) <= 0)
+        return GNUTLS_PK_UNKNOWN;
+    return gnutls_sign_get_pk_algorithm(gnutls_oid_to_sign(oid));
 }
 
 /* A fingerprint covers bytes that the CA did not sign, and the holder can change those without making the
@@ -180,20 +244,25 @@ static bool is_listed_in_any_form(const struct deny_list *list, X509 *certificat
     if (certificate_is_listed(list, certificate))
         return true;
 
-    /* Only an ECDSA signature has other forms. */
-    int key_type = NID_undef;
-    if (!OBJ_find_sigid_algs(X509_get_signature_nid(certificate), NULL, &key_type))
+    switch (signer_key_type(algorithm)) {
+    case GNUTLS_PK_ECDSA:
+    case GNUTLS_PK_DSA:
+        return is_listed_as_integer_pair(list, certificate, bits);
+    case GNUTLS_PK_RSA:
+    case GNUTLS_PK_RSA_PSS:
+        return is_listed_with_any_padding(list, certificate, bits);
+    case GNUTLS_PK_EDDSA_ED448:
+        return ed448_signature_is_altered(bits);
+    case GNUTLS_PK_EDDSA_ED25519:
+    case GNUTLS_PK_GOST_01:
+    case GNUTLS_PK_GOST_12_256:
+    case GNUTLS_PK_GOST_12_512:
+        /* These have a fixed size and only one valid form. */
         return false;
-    if (key_type != EVP_PKEY_EC)
-        return false;
-
-    const unsigned char *der = ASN1_STRING_get0_data(bits);
-    ECDSA_SIG *signature = d2i_ECDSA_SIG(NULL, &der, ASN1_STRING_length(bits));
-    if (!signature)
+    default:
+        /* Nothing is known of this algorithm's other forms. */
         return true;
-    bool listed = is_listed_with_either_s(list, certificate, signature);
-    ECDSA_SIG_free(signature);
-    return listed;
+    }
 }
 
 bool deny_list_names(const struct deny_list *list, struct span der)

@@ -77,7 +77,7 @@ static struct span twin_of(struct span der, const char *curve)
 
 TEST(a_certificate_is_still_denied_with_its_twin_ecdsa_signature)
 {
-    const char *curves[] = {"P-256", "P-384", "P-521"};
+    const char *curves[] = {"P-192", "P-224", "P-256", "P-384", "P-521"};
     for (size_t i = 0; i < 4 * COUNT_OF(curves); i++) {
         const char *curve = curves[i % COUNT_OF(curves)];
         struct span der = pair_create(curve).der;
