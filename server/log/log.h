@@ -1,5 +1,6 @@
 /* The server's two logs, as JSON lines: decisions on standard output, all else on standard error.
- * Any thread may call these between log_start and log_stop, and none of them waits for the output. */
+ * Any thread may call these between log_start and log_stop, and none of them waits for the output.
+ * When an output falls behind, whoever has the most lines waiting loses some, and standard error says so. */
 #pragma once
 
 #include "auth/base/instant.h"
@@ -31,6 +32,10 @@ struct log_field {
 /* This makes the message printable. The caller must have made the values printable. */
 void log_event(enum log_level level, const char *event, const char *message, const struct log_field *fields,
                size_t count);
+
+/* Logs an error that a client can cause at will, at most ten times a second for each client. The message is
+ * one of a fixed set. peer and caller are printable, or NULL where they are not known. */
+void log_client_event(const char *event, const char *message, const char *peer, const char *caller);
 
 /* Limits events that a client can cause at will to ten a second. It starts zeroed. */
 struct log_throttle {

@@ -52,10 +52,27 @@ def test_with_standard_output_blocked_reviews_go_on_and_every_line_is_written_or
     assert {json.loads(line)["answer"] for line in lines} == {"grant"}
 
 
-def test_a_blocked_sink_does_not_hold_up_the_exit(serve, manifest):
+def test_a_flood_into_a_blocked_sink_costs_only_the_flooders_lines_and_is_reported(serve, manifest):
+    gate = serve(f"--tokens={NAME}={manifest}", f"--tokens=quiet={manifest}", stdout=subprocess.PIPE, build="release")
+    flood(gate, TOKEN, 20000, NAME)
+    flood(gate, TOKEN, 200, "quiet")
+    lost = dropped(gate)
+    lines = []
+    reader = threading.Thread(target=lambda: lines.extend(gate.child.stdout))
+    reader.start()
+    gate.finish()
+    reader.join()
+    assert [json.loads(line)["cluster"] for line in lines].count("quiet") == 200
+    reports = gate.events("lines-dropped")
+    assert {(report["stream"], report["owner"]) for report in reports} == {("stdout", NAME)}
+    assert sum(report["count"] for report in reports) == lost == 20200 - len(lines)
+
+
+def test_a_blocked_sink_does_not_hold_up_the_exit_and_what_it_missed_is_reported(serve, manifest):
     gate = serve(f"--tokens={NAME}={manifest}", stdout=subprocess.PIPE)
     flood(gate, TOKEN, 1000, NAME)
     assert gate.stop(timeout=10) == 0
+    assert sum(report["count"] for report in gate.events("lines-dropped")) + len(list(gate.child.stdout)) == 1000
 
 
 def test_with_standard_output_closed_reviews_go_on(serve, manifest):
@@ -63,6 +80,16 @@ def test_with_standard_output_closed_reviews_go_on(serve, manifest):
     gate.child.stdout.close()
     assert {gate.review(TOKEN).verdict for _ in range(50)} == {GRANT}
     gate.until(lambda: dropped(gate) == 50, 10, "the lines to be counted")
+    gate.await_event("lines-dropped", stream="stdout")
+
+
+def test_made_up_tokens_do_not_erase_a_real_tokens_history(serve, manifest):
+    gate = serve("--tokens", manifest)
+    assert gate.review(TOKEN).verdict == GRANT
+    assert gate.review(f"{TOKEN[:6]}.{'0' * 16}").answer == "skip"
+    assert {gate.review(f"{number:06}.{'0' * 16}").answer for number in range(1100)} == {"skip"}
+    entry = gate.get(f"/clusters/default/tokens/{TOKEN[:6]}").json
+    assert "lastGranted" in entry and entry["lastRefused"]["reason"] == "wrong-secret"
 
 
 def test_a_clean_exit_flushes_every_decision(serve, manifest):

@@ -1,7 +1,10 @@
 #include "server/log/log.h"
 
+#include "cache/clock.h"
 #include "support/suite.h"
 
+#include <pthread.h>
+#include <stdio.h>
 #include <unistd.h>
 
 /* Returns what the audit log writes for this decision. */
@@ -46,4 +49,87 @@ TEST(an_audit_line_that_is_too_long_is_counted_and_never_cut)
     const char *line = audit_line(&decision);
     EXPECT_TEXT(line, "");
     EXPECT_EQUAL(log_drops().decisions, 1);
+}
+
+static int saved_stderr;
+static FILE *stderr_reader;
+static struct buffer stderr_text = {.limit = 16 * MIB};
+
+/* Nothing reads standard error until stop_and_read_stderr. */
+static void start_with_stderr_blocked(void)
+{
+    int ends[2];
+    struct problem problem;
+    saved_stderr = dup(STDERR_FILENO);
+    EXPECT(saved_stderr >= 0);
+    EXPECT(pipe(ends) == 0);
+    EXPECT(dup2(ends[1], STDERR_FILENO) >= 0);
+    close(ends[1]);
+    stderr_reader = fdopen(ends[0], "r");
+    EXPECT(log_start(&problem));
+}
+
+static void *read_short_lines(void *unused)
+{
+    char line[32 * KIB];
+    while (fgets(line, sizeof line, stderr_reader))
+        if (strlen(line) < KIB)
+            buffer_append_text(&stderr_text, line);
+    return unused;
+}
+
+static const char *stop_and_read_stderr(void)
+{
+    pthread_t reader;
+    EXPECT(pthread_create(&reader, NULL, read_short_lines, NULL) == 0);
+    log_stop();
+    EXPECT(dup2(saved_stderr, STDERR_FILENO) >= 0);
+    EXPECT(pthread_join(reader, NULL) == 0);
+    return text_of("%.*s", (int)stderr_text.size, stderr_text.data);
+}
+
+static int64_t occurrences(const char *text, const char *part)
+{
+    int64_t count = 0;
+    for (text = strstr(text, part); text; text = strstr(text + 1, part))
+        count++;
+    return count;
+}
+
+TEST(one_clusters_events_do_not_crowd_out_anothers)
+{
+    const struct log_field noisy[] = {{"cluster", "noisy"}, {"name", repeated("n", 16 * KIB)}};
+    const struct log_field quiet[] = {{"cluster", "quiet"}};
+    start_with_stderr_blocked();
+    for (int i = 0; i < 600; i++)
+        log_event(LOG_ERROR, "bad-object", "bad", noisy, COUNT_OF(noisy));
+    for (int i = 0; i < 500; i++)
+        log_event(LOG_ERROR, "bad-object", "bad", quiet, COUNT_OF(quiet));
+    const char *text = stop_and_read_stderr();
+    EXPECT_EQUAL(occurrences(text, "\"cluster\":\"quiet\""), 500);
+    EXPECT_MENTION(text, "\"stream\":\"stderr\",\"owner\":\"noisy\",\"count\":");
+}
+
+TEST(each_client_has_a_throttle_of_its_own)
+{
+    start_with_stderr_blocked();
+    int64_t started = clock_monotonic();
+    for (int i = 0; i < 500; i++) {
+        log_client_event("caller-refused", "forbidden", "192.0.2.1:1", "noisy");
+        log_client_event("caller-refused", "expired", text_of("192.0.2.2:%d", i), NULL);
+        log_client_event("caller-refused", "absent", text_of("[2001:db8::%d]:1", i), NULL);
+        log_client_event("http-error", "malformed", NULL, NULL);
+    }
+    log_client_event("caller-refused", "forbidden", "192.0.2.1:1", "quiet");
+    log_client_event("caller-refused", "expired", "192.0.2.3:1", NULL);
+    log_client_event("http-error", "handshake", NULL, NULL);
+    int64_t seconds = clock_monotonic() / SECOND - started / SECOND + 1;
+    const char *text = stop_and_read_stderr();
+    EXPECT_MENTION(text, "quiet");
+    EXPECT_MENTION(text, "192.0.2.3");
+    EXPECT_MENTION(text, "handshake");
+    EXPECT(occurrences(text, "noisy") <= 10 * seconds);
+    EXPECT(occurrences(text, "192.0.2.2") <= 10 * seconds);
+    EXPECT(occurrences(text, "malformed") <= 10 * seconds);
+    EXPECT(occurrences(text, "absent") <= 100 * seconds);
 }
