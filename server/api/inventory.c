@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #define PAGE_BYTES (1 * MIB)
+#define CERTIFICATE_MAY_PREDATE_BY HOUR
 enum {
     PAGE_SIZE = 1000
 };
@@ -120,6 +121,48 @@ void route_clusters(struct api *api, struct exchange *exchange, const struct pat
     reply_json(exchange, reply, complete);
 }
 
+/* A cluster's name may be used again, and the earlier tenant's certificate still carries it. */
+static bool caller_predates_cluster(const struct identity *caller, struct instant named_at)
+{
+    if (caller->role != ROLE_CLUSTER || named_at.micros == 0)
+        return false;
+    return caller->issued.micros < named_at.micros - CERTIFICATE_MAY_PREDATE_BY;
+}
+
+static void refuse_absent_cluster(struct api *api, struct exchange *exchange, const char *name)
+{
+    struct freshness_report discovery = fleet_discovery_report(api->fleet);
+    if (discovery.state == CACHE_LIVE)
+        refuse_unknown_cluster(exchange, name);
+    else
+        exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
+                        "the cluster is unknown, and discovery is %s: %s", cache_state_name(discovery.state),
+                        discovery.cause);
+}
+
+/* Every route that tells of one cluster starts here. The caller releases the result, which is NULL where the
+ * exchange has been refused instead. */
+static struct cluster *inventory_open_cluster(struct api *api, struct exchange *exchange, const char *name)
+{
+    struct cluster *cluster = registry_find(&api->fleet->registry, name);
+    if (!cluster) {
+        refuse_absent_cluster(api, exchange, name);
+        return NULL;
+    }
+    const struct identity *caller = &exchange->caller->identity;
+    if (caller_predates_cluster(caller, (struct instant){cluster->named_at})) {
+        const char *why =
+            "the certificate dates from over an hour before this cluster's kubeconfig Secret, so it may be "
+            "an earlier cluster's; it can still ask for reviews. To read the inventory, issue a new "
+            "certificate or use the operator's";
+        exchange_refuse(exchange, MHD_HTTP_FORBIDDEN, "%s", why);
+        log_client_event("caller-refused", why, exchange->peer, caller->uri);
+        cluster_release(cluster);
+        return NULL;
+    }
+    return cluster;
+}
+
 /* A run of one cluster's tokens, held with all that is needed to report on them. */
 struct snapshot {
     struct cluster *cluster;
@@ -146,17 +189,9 @@ static void snapshot_release(struct snapshot *snapshot)
 static bool snapshot_take(struct snapshot *snapshot, struct api *api, struct exchange *exchange,
                           const char *name, token_id first, size_t most)
 {
-    *snapshot = (struct snapshot){.cluster = registry_find(&api->fleet->registry, name)};
-    if (!snapshot->cluster) {
-        struct freshness_report discovery = fleet_discovery_report(api->fleet);
-        if (discovery.state == CACHE_LIVE)
-            refuse_unknown_cluster(exchange, name);
-        else
-            exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
-                            "the cluster is unknown, and discovery is %s: %s",
-                            cache_state_name(discovery.state), discovery.cause);
+    *snapshot = (struct snapshot){.cluster = inventory_open_cluster(api, exchange, name)};
+    if (!snapshot->cluster)
         return false;
-    }
     if (exchange->caller->identity.role == ROLE_OPERATOR) {
         if (!registry_list(&api->fleet->registry, &snapshot->others)) {
             exchange_refuse_no_memory(exchange);

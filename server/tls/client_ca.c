@@ -115,6 +115,7 @@ static const char *client_ca_verify_parsed(const struct client_ca *ca, gnutls_x5
     if (claim.identity.role == ROLE_NONE)
         return NEEDS_ONE_URI;
     *out = claim.identity;
+    out->issued.micros = gnutls_x509_crt_get_activation_time(chain[0]) * SECOND;
     out->expires = chain_expiry(ca, chain, length);
     return NULL;
 }

@@ -20,6 +20,7 @@ enum role {
 struct identity {
     enum role role;
     char uri[sizeof IDENTITY_CLUSTERS + CLUSTER_NAME_LONGEST];
+    struct instant issued; /* the certificate's notBefore */
     struct instant expires;
 };
 
@@ -34,7 +35,7 @@ struct identity_claim {
 };
 
 /* Returns false, with ROLE_NONE, if a SAN can't be read. It does not verify the certificate, and leaves
- * identity.expires zero. */
+ * the identity's times zero. */
 MUST_CHECK bool identity_from_certificate(gnutls_x509_crt_t certificate, struct identity_claim *out);
 
 /* Returns the cluster's name, borrowed from the identity, or "" for another role. */

@@ -1,9 +1,11 @@
 """Mutual TLS: who may ask what."""
+import time
+
 import pytest
 
 from harness.bootgate import Bootgate
 from harness.client import GRANT, NOT_FOUND, Client
-from harness.objects import OTHER, TOKEN, token_secret, write
+from harness.objects import OTHER, TOKEN, discovery_secret, token_secret, write
 from harness.pki import Authority
 
 pytestmark = pytest.mark.xdist_group("callers")
@@ -75,3 +77,20 @@ def test_the_metrics_port_serves_metrics_and_probes_alone(gate):
     assert [client.get(path).status for path in ["/metrics", "/livez", "/readyz"]] == [200] * 3
     assert {client.review(TOKEN, "east").status, client.get("/clusters").status,
             client.get("/clusters/east/tokens").status} == {404}
+
+
+def test_a_certificate_from_before_a_discovered_cluster_may_review_but_not_read_the_inventory(api, ca, serve, tmp_path):
+    api.cluster("blue", TOKEN)
+    kubeconfig = discovery_secret("secrets", "ns", "blue", api.config("blue"))
+    kubeconfig["metadata"]["creationTimestamp"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - 600))
+    api.cluster("management").put(kubeconfig)
+    gate = serve("--discover=secrets", "--discover-kubeconfig", write(tmp_path / "hub.yaml", api.config("management")),
+                 ca=ca)
+    gate.await_review(TOKEN, "ns:blue", "grant")
+    earlier, current = (gate.client(ca.caller("ns:blue", age=600 + minutes * 60)) for minutes in (61, 59))
+    assert earlier.review(TOKEN, "ns:blue").verdict == GRANT
+    for path in ["/clusters/ns:blue/tokens", f"/clusters/ns:blue/tokens/{TOKEN[:6]}"]:
+        refusal = earlier.get(path)
+        assert refusal.status == 403 and refusal.json["message"].endswith("new certificate or use the operator's")
+        assert current.get(path).status == gate.get(path).status == 200
+    gate.await_event("caller-refused", caller="bootgate://clusters/ns:blue")

@@ -52,9 +52,9 @@ class Authority:
         names = [_host(host) for host in hosts or ("127.0.0.1", "::1", "localhost")]
         return self._leaf(_subject("server"), ExtendedKeyUsageOID.SERVER_AUTH, names, lifetime)
 
-    def client(self, name="client", groups=(), uris=(), lifetime=90 * DAY):
+    def client(self, name="client", groups=(), uris=(), lifetime=90 * DAY, age=DAY):
         names = [x509.UniformResourceIdentifier(uri) for uri in uris]
-        return self._leaf(_subject(name, groups), ExtendedKeyUsageOID.CLIENT_AUTH, names, lifetime)
+        return self._leaf(_subject(name, groups), ExtendedKeyUsageOID.CLIENT_AUTH, names, lifetime, age)
 
     def caller(self, cluster, **options):
         return self.client(uris=[f"bootgate://clusters/{cluster}"], **options)
@@ -62,19 +62,19 @@ class Authority:
     def operator(self, **options):
         return self.client(uris=["bootgate://operator"], **options)
 
-    def _leaf(self, subject, purpose, names, lifetime):
+    def _leaf(self, subject, purpose, names, lifetime, age=DAY):
         extensions = [(x509.ExtendedKeyUsage([purpose]), False),
                       (x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key()), False)]
         if names:
             extensions.append((x509.SubjectAlternativeName(names), False))
-        return self._sign(subject, ec.generate_private_key(ec.SECP256R1()), lifetime, extensions)
+        return self._sign(subject, ec.generate_private_key(ec.SECP256R1()), lifetime, extensions, age)
 
-    def _sign(self, subject, key, lifetime, extensions):
+    def _sign(self, subject, key, lifetime, extensions, age=DAY):
         now = datetime.datetime.now(datetime.timezone.utc).replace(tzinfo=None)
         serial = x509.random_serial_number()
         builder = x509.CertificateBuilder(
             issuer_name=self._name, subject_name=subject, public_key=key.public_key(), serial_number=serial,
-            not_valid_before=now - datetime.timedelta(days=1),
+            not_valid_before=now - datetime.timedelta(seconds=age),
             not_valid_after=now + datetime.timedelta(seconds=lifetime))
         for extension, critical in extensions:
             builder = builder.add_extension(extension, critical)
