@@ -44,7 +44,7 @@ struct log_throttle {
 };
 bool log_throttle_allows(struct log_throttle *throttle);
 
-/* One line of the audit log. The strings are printable, and are borrowed only for the call. */
+/* One line of the audit log. The strings are printable, never NULL, and borrowed only for the call. */
 struct decision {
     struct instant time;
     const char *cluster;

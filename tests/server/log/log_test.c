@@ -7,8 +7,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* Returns what the audit log writes for this decision. */
-static const char *audit_line(const struct decision *decision)
+/* Returns what the audit log writes for these decisions. */
+static const char *audit_lines(const struct decision *decisions, size_t count)
 {
     int ends[2];
     struct problem problem;
@@ -18,7 +18,8 @@ static const char *audit_line(const struct decision *decision)
     EXPECT(dup2(ends[1], STDOUT_FILENO) >= 0);
     close(ends[1]);
     EXPECT(log_start(&problem));
-    log_decision(decision);
+    for (size_t i = 0; i < count; i++)
+        log_decision(&decisions[i]);
     log_stop();
     EXPECT(dup2(saved, STDOUT_FILENO) >= 0);
     close(saved);
@@ -31,22 +32,34 @@ static const char *audit_line(const struct decision *decision)
 TEST(an_audit_line_has_its_keys_in_order_and_its_values_escaped)
 {
     struct decision decision = {.cluster = "a\"b", .id = 1, .reason = REASON_OK, .caller = "c", .peer = "p"};
-    const char *line = audit_line(&decision);
+    const char *line = audit_lines(&decision, 1);
     const char *start =
         text_of("{\"time\":\"1970-01-01T00:00:00.000Z\",\"cluster\":\"a\\\"b\",\"tokenID\":\"%s\","
                 "\"answer\":\"grant\",\"reason\":\"ok\",\"caller\":\"c\",\"peer\":\"p\",\"replica\":\"%s\"",
                 token_id_format(1).text, log_replica());
     EXPECT_TEXT(line, text_of("%s}\n", start));
     decision.observed = true;
-    line = audit_line(&decision);
+    line = audit_lines(&decision, 1);
     EXPECT_TEXT(line, text_of("%s,\"observe\":true}\n", start));
+}
+
+TEST(an_audit_line_keeps_nothing_of_the_one_before)
+{
+    const struct decision both[] = {
+        {{SECOND}, "east", 1, REASON_OK, "a", "1", .observed = true, .held = true},
+        {{MINUTE}, "west", 2, REASON_EXPIRED, "", "2", .observed = false, .held = false},
+    };
+    const char *first = audit_lines(&both[0], 1);
+    const char *second = audit_lines(&both[1], 1);
+    const char *together = audit_lines(both, 2);
+    EXPECT_TEXT(together, text_of("%s%s", first, second));
 }
 
 TEST(an_audit_line_that_is_too_long_is_counted_and_never_cut)
 {
     struct decision decision = {
         .cluster = repeated("a", 2048), .id = 1, .reason = REASON_OK, .caller = "c", .peer = "p"};
-    const char *line = audit_line(&decision);
+    const char *line = audit_lines(&decision, 1);
     EXPECT_TEXT(line, "");
     EXPECT_EQUAL(log_drops().decisions, 1);
 }
