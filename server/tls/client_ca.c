@@ -103,6 +103,18 @@ static struct instant chain_expiry(const struct client_ca *ca, gnutls_x509_crt_t
     return until;
 }
 
+static struct instant time_of_issue(gnutls_x509_crt_t leaf)
+{
+    struct instant not_before = {gnutls_x509_crt_get_activation_time(leaf) * SECOND};
+    char name[sizeof INIT_CALLER_COMMON_NAME];
+    size_t size = sizeof name;
+    if (gnutls_x509_crt_get_dn_by_oid(leaf, GNUTLS_OID_X520_COMMON_NAME, 0, 0, name, &size) < 0)
+        return not_before;
+    if (!span_is((struct span){name, size}, INIT_CALLER_COMMON_NAME))
+        return not_before;
+    return (struct instant){not_before.micros + INIT_BACKDATING};
+}
+
 static const char *client_ca_verify_parsed(const struct client_ca *ca, gnutls_x509_crt_t *chain,
                                            unsigned length, struct identity *out)
 {
@@ -115,7 +127,7 @@ static const char *client_ca_verify_parsed(const struct client_ca *ca, gnutls_x5
     if (claim.identity.role == ROLE_NONE)
         return NEEDS_ONE_URI;
     *out = claim.identity;
-    out->issued.micros = gnutls_x509_crt_get_activation_time(chain[0]) * SECOND;
+    out->issued = time_of_issue(chain[0]);
     out->expires = chain_expiry(ca, chain, length);
     return NULL;
 }

@@ -11,6 +11,10 @@
 #define IDENTITY_OPERATOR IDENTITY_SCHEME "operator"
 #define IDENTITY_CLUSTERS IDENTITY_SCHEME "clusters/"
 
+/* `bootgate init` gives callers this common name, and backdates them for machines whose clocks are behind. */
+#define INIT_CALLER_COMMON_NAME "bootgate caller"
+#define INIT_BACKDATING HOUR
+
 enum role {
     ROLE_NONE, /* This is zero, so that a zeroed identity may do nothing. */
     ROLE_CLUSTER,
@@ -20,7 +24,7 @@ enum role {
 struct identity {
     enum role role;
     char uri[sizeof IDENTITY_CLUSTERS + CLUSTER_NAME_LONGEST];
-    struct instant issued; /* the certificate's notBefore */
+    struct instant issued; /* the certificate's notBefore, less any backdating that we know of */
     struct instant expires;
 };
 

@@ -3,10 +3,10 @@ import time
 
 import pytest
 
-from harness.bootgate import Bootgate
+from harness.bootgate import Bootgate, command, tls_flags
 from harness.client import GRANT, NOT_FOUND, Client
-from harness.objects import OTHER, TOKEN, discovery_secret, token_secret, write
-from harness.pki import Authority
+from harness.objects import OTHER, TOKEN, discovery_secret, timestamp, token_secret, write
+from harness.pki import Authority, Pair
 
 pytestmark = pytest.mark.xdist_group("callers")
 
@@ -94,3 +94,21 @@ def test_a_certificate_from_before_a_discovered_cluster_may_review_but_not_read_
         assert refusal.status == 403 and refusal.json["message"].endswith("new certificate or use the operator's")
         assert current.get(path).status == gate.get(path).status == 200
     gate.await_event("caller-refused", caller="bootgate://clusters/ns:blue")
+
+
+def test_inits_backdating_does_not_count_against_a_certificate(api, serve, tmp_path):
+    """A tenant's certificate is made first, and its kubeconfig Secret some minutes later."""
+    pki = tmp_path / "pki"
+    assert command("init", pki, "--host=localhost", "--cluster=ns:soon", "--cluster=ns:late").returncode == 0
+    for name, minutes in [("soon", 58), ("late", 62)]:
+        api.cluster(name, TOKEN)
+        kubeconfig = discovery_secret("secrets", "ns", name, api.config(name))
+        kubeconfig["metadata"]["creationTimestamp"] = timestamp(minutes * 60)
+        api.cluster("management").put(kubeconfig)
+    gate = serve("--discover=secrets", "--discover-kubeconfig", write(tmp_path / "hub.yaml", api.config("management")),
+                 *tls_flags(pki / "server.crt", pki / "server.key", pki / "ca.crt"), ready=False)
+    gate.await_event("ready")
+    for name, status in [("ns:soon", 200), ("ns:late", 403)]:
+        pair = Pair(pki / f"clusters/{name}/client.crt", pki / f"clusters/{name}/client.key")
+        client = Client(f"https://{gate.address}", pki / "ca.crt", pair)
+        assert client.get(f"/clusters/{name}/tokens").status == status

@@ -1,6 +1,7 @@
 #include "server/cli/init/pair.h"
 
 #include "cache/files/pem.h"
+#include "server/tls/identity.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -9,7 +10,6 @@
 
 enum {
     SERIAL_BITS = 127,
-    BACKDATED_SECONDS = 3600, /* for machines whose clocks are behind ours */
 };
 
 /* The strings are in the syntax of OpenSSL's x509v3_config. */
@@ -67,7 +67,7 @@ static bool set_random_serial(X509 *certificate)
 
 static bool set_lifetime(X509 *certificate, const X509 *issuer, int days)
 {
-    if (!X509_gmtime_adj(X509_getm_notBefore(certificate), -BACKDATED_SECONDS))
+    if (!X509_gmtime_adj(X509_getm_notBefore(certificate), -INIT_BACKDATING / SECOND))
         return false;
     if (!X509_time_adj_ex(X509_getm_notAfter(certificate), days, 0, NULL))
         return false;
@@ -196,7 +196,7 @@ bool pair_issue_client(struct pair *out, const struct pair *authority, const cha
         goto out;
     if (!add_alternative_name(names, GEN_URI, identity))
         goto out;
-    ok = issue_certificate(out, authority, &client_profile, "bootgate caller", names);
+    ok = issue_certificate(out, authority, &client_profile, INIT_CALLER_COMMON_NAME, names);
 out:
     GENERAL_NAMES_free(names);
     if (!ok)

@@ -9,6 +9,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from .objects import write
+
 DAY = 86400
 
 
@@ -80,7 +82,7 @@ class Authority:
             builder = builder.add_extension(extension, critical)
         pair = Pair(self.folder / f"{serial % 10**12}.crt", self.folder / f"{serial % 10**12}.key")
         pem = serialization.Encoding.PEM
-        pair.cert.write_bytes(builder.sign(self._key, hashes.SHA256()).public_bytes(pem))
-        pair.key.write_bytes(key.private_bytes(pem, serialization.PrivateFormat.TraditionalOpenSSL,
-                                               serialization.NoEncryption()))
+        write(pair.cert, builder.sign(self._key, hashes.SHA256()).public_bytes(pem))
+        write(pair.key, key.private_bytes(pem, serialization.PrivateFormat.TraditionalOpenSSL,
+                                          serialization.NoEncryption()))
         return pair
