@@ -12,6 +12,7 @@
 #include "server/tls/serving_pair.h"
 
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 #define LONGEST_DRAIN (5 * SECOND)
@@ -27,7 +28,7 @@ struct server {
     const struct arguments *arguments;
     struct serve_options options;
     uv_loop_t loop;
-    uv_signal_t signals[2];
+    uv_signal_t signals[5];
     uv_timer_t timer;
     int64_t drain_until;
     struct fleet fleet;
@@ -188,15 +189,31 @@ static void on_stop_signal(uv_signal_t *handle, int number)
     alarm((unsigned)(server->options.shutdown_delay / SECOND) + EXIT_DEADLINE_SECONDS);
 }
 
+/* Log rotators and habit send these to make a server reload. */
+static void on_reload_signal(uv_signal_t *handle, int number)
+{
+    (void)handle;
+    log_event(LOG_INFO, "signal-ignored", "no signal is needed: files are read again whenever they change",
+              &(struct log_field){"signal", strsignal(number)}, 1);
+}
+
 static bool handle_signals(struct server *server, struct problem *problem)
 {
-    static const int numbers[COUNT_OF(server->signals)] = {SIGTERM, SIGINT};
+    static const struct {
+        int number;
+        uv_signal_cb handler;
+    } handled[COUNT_OF(server->signals)] = {
+        {SIGTERM, on_stop_signal}, {SIGINT, on_stop_signal}, {SIGHUP, on_reload_signal},
+        {SIGUSR1, on_reload_signal}, {SIGUSR2, on_reload_signal},
+    };
+    /* A write to a closed pipe, or past the limit on a file's size, then fails, and the log counts the loss. */
     (void)signal(SIGPIPE, SIG_IGN);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+    (void)signal(SIGXFSZ, SIG_IGN);
+    for (size_t i = 0; i < COUNT_OF(handled); i++) {
         if (uv_signal_init(&server->loop, &server->signals[i]) != 0)
             return problem_set(problem, "can't handle signals");
         server->signals[i].data = server;
-        (void)uv_signal_start(&server->signals[i], on_stop_signal, numbers[i]);
+        (void)uv_signal_start(&server->signals[i], handled[i].handler, handled[i].number);
         uv_unref((uv_handle_t *)&server->signals[i]);
     }
     return true;

@@ -15,6 +15,7 @@ struct sample {
     bool listed;
     int64_t contact_age;
     int64_t list_age;
+    int64_t consistent_age;
     struct token_counts counts;
     struct history_totals history;
 };
@@ -111,6 +112,7 @@ static void write_held_reviews(struct page *page, struct tallies *tallies)
 enum measure {
     MEASURE_CONTACT_AGE,
     MEASURE_LIST_AGE,
+    MEASURE_CONSISTENT_AGE,
     MEASURE_ADDED,
     MEASURE_TOKENS,
     MEASURE_NEVER_EXPIRING,
@@ -132,6 +134,8 @@ static double measure_of(const struct sample *sample, enum measure measure)
         return age_if_listed(sample, sample->contact_age);
     case MEASURE_LIST_AGE:
         return age_if_listed(sample, sample->list_age);
+    case MEASURE_CONSISTENT_AGE:
+        return age_if_listed(sample, sample->consistent_age);
     case MEASURE_ADDED:
         return seconds(sample->cluster->added.micros);
     case MEASURE_TOKENS:
@@ -150,6 +154,7 @@ static void write_clusters(struct page *page)
         [MEASURE_CONTACT_AGE] = {"cache_contact_age_seconds", "gauge",
                                  "Since the last contact with the cluster."},
         [MEASURE_LIST_AGE] = {"cache_list_age_seconds", "gauge", "Since the last complete list began."},
+        [MEASURE_CONSISTENT_AGE] = {"cache_consistent_age_seconds", "gauge", "Since the cache was last shown to match the cluster's storage."},
         [MEASURE_ADDED] = {"cluster_added_timestamp_seconds", "gauge",
                            "When this replica took the cluster on."},
         [MEASURE_TOKENS] = {"tokens", "gauge", "Token Secrets held."},
@@ -246,7 +251,7 @@ static struct sample sample_of(struct cluster *cluster)
                            freshness.state,
                            freshness.listed,
                            freshness.contact_age,
-                           freshness.list_age,
+                           freshness.list_age, freshness.consistent_age,
                            cluster_count(cluster),
                            history_totals(&cluster->history)};
 }

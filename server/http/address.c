@@ -6,6 +6,7 @@
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 static bool address_from_host(struct span host, uint16_t port, union address *out)
@@ -86,6 +87,27 @@ struct address_text address_format(const struct sockaddr *address)
     (void)snprintf(out.text, sizeof out.text, "%.*s:%hu", INET6_ADDRSTRLEN + 1, address_host(&copy).text,
                    address_port(&copy));
     return out;
+}
+
+struct address_text address_format_host(const struct sockaddr *address)
+{
+    struct address_text out = address_format(address);
+    char *colon = strrchr(out.text, ':');
+    if (colon)
+        *colon = '\0';
+    return out;
+}
+
+bool host_header_is_literal(const char *header)
+{
+    struct span host = span_trim(span_of(header));
+    const char *colon = memrchr(host.data, ':', host.size);
+    if (colon && !strchr(colon, ']'))
+        host.size = (size_t)(colon - host.data);
+    if (host.size == strlen("localhost") && strncasecmp(host.data, "localhost", host.size) == 0)
+        return true;
+    union address unused;
+    return address_from_host(host, 0, &unused);
 }
 
 int address_listen(union address *address, struct problem *problem)

@@ -19,6 +19,11 @@ struct address_text {
 MUST_CHECK bool address_parse(const char *text, union address *out, struct problem *problem);
 bool address_is_loopback(const union address *address);
 struct address_text address_format(const struct sockaddr *address);
+struct address_text address_format_host(const struct sockaddr *address);
+
+/* Whether a Host header, with or without its port, is one that no web site can own: localhost, or an IP
+ * address. A site can make its own name resolve to loopback, but then that name is in the header. */
+bool host_header_is_literal(const char *header);
 
 /* A non-blocking listening socket for the caller to close, or -1. A port of 0 becomes the one chosen. */
 MUST_CHECK int address_listen(union address *address, struct problem *problem);

@@ -21,6 +21,14 @@ static struct connection_table *table_of(const struct connection *connection)
     return &connection->set->port->connections;
 }
 
+const char *connection_share_name(const struct connection *connection)
+{
+    /* On plain HTTP every caller is the operator, so only their addresses tell them apart. */
+    if (!connection->session || connection->first_identity.role == ROLE_NONE)
+        return connection->peer_host.text;
+    return connection->first_identity.uri;
+}
+
 void connection_identify(struct connection *connection)
 {
     connection->handshaking = false;
@@ -32,7 +40,7 @@ void connection_identify(struct connection *connection)
     if (connection->first_identity.role != ROLE_NONE)
         return;
     connection->first_identity = connection->caller.identity;
-    connection_table_authenticate(table_of(connection), &connection->entry, connection->first_identity.uri,
+    connection_table_authenticate(table_of(connection), &connection->entry, connection_share_name(connection),
                                   clock_monotonic());
 }
 
@@ -187,7 +195,7 @@ static bool received_bytes_while_idle(const struct connection *connection, int64
     return silent_for + TCP_INFO_PRECISION < idle_for;
 }
 
-/* libmicrohttpd 0.9.75 stops reading, and spins, where a chunk's size line fills its buffer. It then misses
+/* libmicrohttpd 0.9.75 stops reading where a chunk's size line fills its buffer. It then misses
  * the table's shutdown of the socket, but it still heeds its own timeout. */
 static void time_out_if_overdue(const struct connection *connection, int64_t now)
 {
@@ -264,10 +272,11 @@ static struct connection *connection_open(struct connection_set *set, struct MHD
     connection->set = set;
     connection->mhd = mhd;
     connection->suspension = (struct suspension){.mhd = mhd, .wakeup = set->wakeup};
-    connection->peer =
-        address_format(MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
+    const struct sockaddr *peer = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+    connection->peer = address_format(peer);
+    connection->peer_host = address_format_host(peer);
     DL_APPEND(set->all, connection);
-    connection_table_add(table_of(connection), &connection->entry, socket, clock_monotonic());
+    connection_table_add(table_of(connection), &connection->entry, socket, connection->peer_host.text, clock_monotonic());
 
     if (!options->tls)
         connection->caller.identity = identity_parse(SPAN(IDENTITY_OPERATOR));
@@ -313,7 +322,7 @@ static bool linger_start(struct connection *connection)
         return false;
     int64_t request_started = connection->entry.since;
     connection_table_remove(table_of(connection), &connection->entry);
-    connection_table_add(table_of(connection), &connection->entry, copy, request_started);
+    connection_table_add(table_of(connection), &connection->entry, copy, connection->peer_host.text, request_started);
     connection->mhd = NULL;
     (void)shutdown(copy, SHUT_WR);
     return connection_start_polling(connection, linger_on_readable);

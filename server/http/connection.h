@@ -18,8 +18,9 @@ struct request {
     enum request_phase phase;
     struct exchange exchange;
     size_t body_received;
-    size_t memory_charged;
-    atomic_size_t *memory_used; /* the port's counter that it was charged to */
+    bool is_chunked_upload; /* until its body has ended */
+    struct charge memory; /* for its body, and then for its reply */
+    struct charge slow_slot;
     bool in_slow_queue;
     struct slow_job slow_job;
 };
@@ -30,6 +31,7 @@ struct connection {
     struct connection_entry entry;
     struct suspension suspension;
     struct address_text peer;
+    struct address_text peer_host;
     struct caller caller;
     struct identity first_identity; /* the limits count it as this, even if the certificate is later denied */
     uv_poll_t *poll;                /* while it lingers, or its handshake is suspended */
@@ -60,6 +62,8 @@ struct connection_set {
     struct connection *all;
     struct connection *pending; /* those that connection_set_after_run must look at */
     uint64_t runs;              /* of the daemon, so far */
+    uint64_t request_steps; /* calls of request_on_progress, so far */
+    size_t chunked_uploads; /* under way */
     struct deferrals deferrals;
 };
 
@@ -69,6 +73,9 @@ void connection_on_open_or_close(void *set, struct MHD_Connection *mhd, void **c
 
 /* Brings connection->caller up to date. Call once the handshake is done, and before each request. */
 void connection_identify(struct connection *connection);
+
+/* Whose share the connection and its requests count against. Borrowed from the connection. */
+const char *connection_share_name(const struct connection *connection);
 
 /* Starts the clock on a request's deadline, unless it is already running. */
 void connection_mark_busy(struct connection *connection);

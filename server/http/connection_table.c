@@ -1,6 +1,5 @@
 #include "server/http/connection_table.h"
 
-#include <string.h>
 #include <sys/socket.h>
 #include <utlist.h>
 
@@ -54,19 +53,12 @@ static struct activity entry_activity(const struct connection_entry *entry, int6
     return activity;
 }
 
-static void entry_link(struct connection_entry *entry, struct connection_list *list)
-{
-    DL_APPEND(list->entries, entry);
-    list->count++;
-    entry->list = list;
-}
-
 static void entry_unlink(struct connection_entry *entry)
 {
     if (!entry->list)
         return;
     DL_DELETE(entry->list->entries, entry);
-    entry->list->count--;
+    shares_remove(&entry->list->shares, &entry->item);
     entry->list = NULL;
 }
 
@@ -78,14 +70,42 @@ static void entry_drop(struct connection_entry *entry, uint64_t *counter)
     ++*counter;
 }
 
+/* With no memory to count it, the connection is dropped. */
+static void table_link(struct connection_table *table, struct connection_list *list,
+                       struct connection_entry *entry, const char *caller)
+{
+    if (!shares_add(&list->shares, &entry->item, caller, entry)) {
+        entry_drop(entry, &table->over_limit);
+        return;
+    }
+    shares_set_amount(&list->shares, &entry->item, 1);
+    DL_APPEND(list->entries, entry);
+    entry->list = list;
+}
+
+/* Drops the oldest connections of the addresses that have the most, until no more than this many are left. */
+static void table_trim_unauthenticated(struct connection_table *table, size_t most)
+{
+    const struct shares *shares = &table->unauthenticated.shares;
+    while (shares->amount > most)
+        entry_drop(shares_largest(shares, NULL)->items->connection, &table->over_limit);
+}
+
 void connection_table_add(struct connection_table *table, struct connection_entry *entry, int socket,
-                          int64_t now)
+                          const char *peer_host, int64_t now)
 {
     *entry = (struct connection_entry){.socket = socket, .state = CONNECTION_BUSY, .since = now};
     pthread_mutex_lock(&table->lock);
-    if (table->unauthenticated.count >= table->limits.unauthenticated)
-        entry_drop(table->unauthenticated.entries, &table->over_limit);
-    entry_link(entry, &table->unauthenticated);
+    table_trim_unauthenticated(table, table->limits.unauthenticated - 1);
+    table_link(table, &table->unauthenticated, entry, peer_host);
+    pthread_mutex_unlock(&table->lock);
+}
+
+void connection_table_drop(struct connection_table *table, struct connection_entry *entry)
+{
+    pthread_mutex_lock(&table->lock);
+    if (entry->list)
+        entry_drop(entry, &table->over_limit);
     pthread_mutex_unlock(&table->lock);
 }
 
@@ -106,22 +126,35 @@ static bool is_dropped_before(struct activity a, struct activity b)
     return a.age > b.age;
 }
 
-/* If the caller has reached the limit, drops one of its connections. NULL stands for all callers together. */
-static void table_drop_at_limit(struct connection_table *table, const char *caller, size_t limit, int64_t now)
+/* Returns whichever goes first: chosen, which may be NULL, or one of the share's other than spared. */
+static struct connection_entry *share_choose_drop(const struct share *share, struct connection_entry *chosen,
+                                                  const struct connection_entry *spared, int64_t now)
 {
-    if (table->authenticated.count < limit)
-        return;
-    struct connection_entry *chosen = NULL;
-    size_t count = 0;
-    for (struct connection_entry *entry = table->authenticated.entries; entry; entry = entry->next) {
-        if (caller && strcmp(entry->caller, caller) != 0)
+    for (const struct share_item *item = share->items; item; item = item->next) {
+        struct connection_entry *entry = item->connection;
+        if (entry == spared)
             continue;
-        count++;
         if (!chosen || is_dropped_before(entry_activity(entry, now), entry_activity(chosen, now)))
             chosen = entry;
     }
-    if (chosen && count >= limit)
+    return chosen;
+}
+
+/* While the callers together are over their limit, those with the most connections lose one. */
+static void table_trim_authenticated(struct connection_table *table, const struct connection_entry *spared,
+                                     int64_t now)
+{
+    const struct shares *shares = &table->authenticated.shares;
+    while (shares->amount > table->limits.authenticated) {
+        size_t most = shares_largest(shares, NULL)->amount;
+        struct connection_entry *chosen = NULL;
+        for (const struct share *share = shares->callers; share; share = share->next)
+            if (share->amount == most)
+                chosen = share_choose_drop(share, chosen, spared, now);
+        if (!chosen)
+            return;
         entry_drop(chosen, &table->over_limit);
+    }
 }
 
 void connection_table_authenticate(struct connection_table *table, struct connection_entry *entry,
@@ -129,13 +162,25 @@ void connection_table_authenticate(struct connection_table *table, struct connec
 {
     pthread_mutex_lock(&table->lock);
     /* A connection that was dropped meanwhile stays dropped. */
-    if (entry->list == &table->unauthenticated) {
-        table_drop_at_limit(table, caller, table->limits.per_caller, now);
-        table_drop_at_limit(table, NULL, table->limits.authenticated, now);
-        entry_unlink(entry);
-        entry->caller = caller;
-        entry_link(entry, &table->authenticated);
-    }
+    if (entry->list != &table->unauthenticated)
+        goto out;
+    entry_unlink(entry);
+    table_link(table, &table->authenticated, entry, caller);
+    if (!entry->list)
+        goto out;
+    if (entry->item.share->amount > table->limits.per_caller)
+        entry_drop(share_choose_drop(entry->item.share, NULL, entry, now), &table->over_limit);
+    table_trim_authenticated(table, entry, now);
+out:
+    pthread_mutex_unlock(&table->lock);
+}
+
+void connection_table_set_limits(struct connection_table *table, struct connection_limits limits, int64_t now)
+{
+    pthread_mutex_lock(&table->lock);
+    table->limits = limits;
+    table_trim_unauthenticated(table, limits.unauthenticated);
+    table_trim_authenticated(table, NULL, now);
     pthread_mutex_unlock(&table->lock);
 }
 
@@ -196,7 +241,7 @@ struct connection_totals connection_table_totals(struct connection_table *table)
 {
     pthread_mutex_lock(&table->lock);
     struct connection_totals totals = {
-        .open = table->unauthenticated.count + table->authenticated.count,
+        .open = table->unauthenticated.shares.amount + table->authenticated.shares.amount,
         .busy = list_count_busy(&table->unauthenticated) + list_count_busy(&table->authenticated),
         .past_deadline = table->past_deadline,
         .over_limit = table->over_limit,

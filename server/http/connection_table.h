@@ -1,13 +1,15 @@
 /* A listener's open connections, with their deadlines and limits.
  *
  * Connections that have shown no valid certificate are counted apart from the rest, so a flood of them can
- * push out only its own kind. The table drops a connection by shutting its socket down; the worker that owns
+ * push out only its own kind. At a limit, the caller with the most connections loses one; until it has shown
+ * a certificate, a caller is known by its address. The table drops a connection by shutting its socket down; the worker that owns
  * the connection notices that, and closes it.
  *
  * Any thread may call the connection_table functions. Times are monotonic. */
 #pragma once
 
 #include "auth/base/instant.h"
+#include "server/http/shares.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -36,13 +38,13 @@ struct connection_entry {
     _Atomic int64_t since; /* when it entered that state */
     atomic_bool dropped;
     struct connection_list *list; /* NULL once it has been dropped or removed */
-    const char *caller;           /* NULL until it is authenticated */
+    struct share_item item; /* in that list's shares */
     struct connection_entry *prev, *next;
 };
 
 struct connection_list {
     struct connection_entry *entries; /* oldest first */
-    size_t count;
+    struct shares shares; /* each entry counts as 1 */
 };
 
 struct connection_totals {
@@ -62,17 +64,21 @@ struct connection_table {
     uint64_t over_limit;
 };
 
-/* Adds a busy, unauthenticated connection. At the limit, the oldest unauthenticated one is dropped. */
-void connection_table_add(struct connection_table *table, struct connection_entry *entry, int socket,
-                          int64_t now);
+/* Adds a busy, unauthenticated connection. At the limit, another is dropped. */
+void connection_table_add(struct connection_table *table, struct connection_entry *entry, int socket, const char *peer_host, int64_t now);
 
 /* Call before closing the socket, or the table could shut down whatever takes its number next. */
 void connection_table_remove(struct connection_table *table, struct connection_entry *entry);
 
-/* Counts the connection as this caller's. At a limit, another is dropped. caller is borrowed, and must not
- * change, until the entry is removed. */
+/* Counts the connection as this caller's. At a limit, another is dropped. */
 void connection_table_authenticate(struct connection_table *table, struct connection_entry *entry,
                                    const char *caller, int64_t now);
+
+/* Drops a connection for being over some other limit, unless it has been dropped already. */
+void connection_table_drop(struct connection_table *table, struct connection_entry *entry);
+
+/* Drops the connections that are over the new limits in all. */
+void connection_table_set_limits(struct connection_table *table, struct connection_limits limits, int64_t now);
 
 void connection_table_enforce_deadlines(struct connection_table *table, int64_t now);
 

@@ -7,7 +7,7 @@
  *   request     reads one request within its limits, has the service answer it, and sends the reply
  *   deferral    keeps the requests whose answers the service has put off
  *   connection  one socket, from accept to close, over a tls_transport
- *   port        what the threads share: the options, the connection_table and the slow_queue
+ *   port        what the threads share: the options, the connection_table, the quotas and the slow_queue
  *   exchange    what the service sees */
 #pragma once
 

@@ -3,6 +3,7 @@
 
 #include "server/http/address.h"
 #include "server/http/connection_table.h"
+#include "server/http/quota.h"
 #include "server/http/slow_queue.h"
 
 struct port_options {
@@ -16,10 +17,12 @@ struct port_options {
 struct port {
     struct port_options options; /* constant once it listens; the address has its real port number */
     int socket;
+    bool is_loopback;
     struct connection_table connections;
     struct slow_queue slow_queue;
-    atomic_size_t quick_memory_used; /* see struct request_limits */
-    atomic_size_t slow_memory_used;
+    struct quota quick_memory; /* see struct request_limits */
+    struct quota slow_memory;
+    struct quota slow_requests;
     atomic_bool stopping; /* each reply now closes its connection, so that callers move to another replica */
     atomic_bool deferrals_ended; /* each deferred request must now be answered, and no more may be deferred */
 };

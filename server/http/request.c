@@ -2,6 +2,7 @@
 
 #include "cache/clock.h"
 #include "server/http/connection.h"
+#include "server/log/log.h"
 
 #include <string.h>
 #include <strings.h>
@@ -16,31 +17,32 @@ static const struct service *service_of(const struct connection *connection)
 
 /* The memory that large bodies share */
 
-/* Frees the request's body, and gives back all that the request was charged. */
+/* Frees the request's body, and gives back the memory that the request was charged. */
 static void request_release_memory(struct request *request)
 {
     buffer_free(&request->exchange.body);
-    if (request->memory_charged > 0)
-        *request->memory_used -= request->memory_charged;
-    request->memory_charged = 0;
+    charge_release(&request->memory);
+}
+
+static struct charge_terms charge_terms_of(struct connection *connection, size_t amount)
+{
+    return (struct charge_terms){.connection = &connection->entry, .caller = connection_share_name(connection), .amount = amount};
 }
 
 /* Raises the request's charge to size. A small body is never charged, so a flood of large requests can't lock
  * the ordinary ones out. False where the exchange has been refused. */
-static bool request_charge_memory(struct request *request, size_t size, atomic_size_t *used,
+static bool request_charge_memory(struct connection *connection, size_t size, struct quota *quota,
                                   const struct memory_limit *limit)
 {
     if (size <= SMALL_BODY)
         return true;
-    size_t more = size - request->memory_charged;
-    request->memory_used = used;
-    request->memory_charged = size;
-    size_t used_before = atomic_fetch_add(used, more);
-    if (used_before + more <= limit->bytes)
+    struct request *request = &connection->request;
+    struct charge_terms terms = charge_terms_of(connection, size);
+    if (quota_charge(quota, &request->memory, &terms))
         return true;
     request_release_memory(request);
     exchange_refuse(&request->exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
-                    "large %s are over their limit of %zu MiB; try again", limit->name, limit->bytes / MIB);
+                    "large %s are over their limit of %zu MiB, and no caller holds more than this one; try again", limit->name, limit->bytes / MIB);
     return false;
 }
 
@@ -82,9 +84,45 @@ static void refuse_large_body(struct exchange *exchange, size_t limit)
                     limit / MIB);
 }
 
-/* Leaves the exchange without a reply if its body may be read. */
-static void request_check_head(const struct service *service, struct exchange *exchange)
+/* Plain HTTP has no certificate to show who is calling, and any web page can have the browser that shows it
+ * call loopback. Returns why the request may be a page's, or NULL. */
+static const char *web_page_refusal(const struct port *port, struct MHD_Connection *mhd)
 {
+    if (port->options.tls)
+        return NULL;
+    if (MHD_lookup_connection_value(mhd, MHD_HEADER_KIND, MHD_HTTP_HEADER_ORIGIN))
+        return "web pages may not call this port; leave out the Origin header";
+    /* Beyond loopback the port is open to anyone, by whatever name they have for it. */
+    if (!port->is_loopback)
+        return NULL;
+    const char *host = MHD_lookup_connection_value(mhd, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST);
+    if (host && !host_header_is_literal(host))
+        return "on plain loopback HTTP, the Host header must be localhost or an IP address";
+    return NULL;
+}
+
+static void refuse_web_page(struct exchange *exchange, const char *why)
+{
+    static struct log_throttle throttle;
+    exchange_refuse(exchange, MHD_HTTP_FORBIDDEN, "%s", why);
+    if (log_throttle_allows(&throttle))
+        log_event(LOG_ERROR, "caller-refused", why, &(struct log_field){"peer", exchange->peer}, 1);
+}
+
+static void request_set_chunked_upload(struct connection *connection, bool is_chunked_upload)
+{
+    if (connection->request.is_chunked_upload)
+        connection->set->chunked_uploads--;
+    connection->request.is_chunked_upload = is_chunked_upload;
+    if (is_chunked_upload)
+        connection->set->chunked_uploads++;
+}
+
+/* Leaves the exchange without a reply if its body may be read. */
+static void request_check_head(struct connection *connection)
+{
+    const struct service *service = service_of(connection);
+    struct exchange *exchange = &connection->request.exchange;
     size_t head_size =
         MHD_get_connection_info(exchange->mhd, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size;
     if (head_size > HEAD_LIMIT) {
@@ -103,6 +141,12 @@ static void request_check_head(const struct service *service, struct exchange *e
         return;
     }
 
+    const char *refusal = web_page_refusal(connection->set->port, exchange->mhd);
+    if (refusal) {
+        refuse_web_page(exchange, refusal);
+        return;
+    }
+
     service->admit(service->context, exchange);
     if (exchange_has_reply(exchange))
         return;
@@ -112,11 +156,14 @@ static void request_check_head(const struct service *service, struct exchange *e
         return;
     }
 
-    /* libmicrohttpd 0.9.75 spins on a chunk's size line that fills its buffer. So chunks are refused where no
+    /* libmicrohttpd 0.9.75 jams on a chunk's size line that fills its buffer. So chunks are refused where no
      * body is wanted, as on the paths that are open to anyone. */
-    if (framing.chunked && !exchange->wants_body)
+    if (framing.chunked && !exchange->wants_body) {
         exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST,
                         "this path takes no body; leave out Transfer-Encoding");
+        return;
+    }
+    request_set_chunked_upload(connection, framing.chunked);
 }
 
 static void request_read_head(struct connection *connection, const char *method, const char *path)
@@ -138,7 +185,7 @@ static void request_read_head(struct connection *connection, const char *method,
                                           .request_state = connection->request_state,
                                           .connection_state = connection->connection_state,
                                           .wakeup = &connection->set->deferrals.wakeup};
-    request_check_head(service, &request->exchange);
+    request_check_head(connection);
 }
 
 /* The body */
@@ -161,7 +208,7 @@ static void request_read_body(struct connection *connection, struct span piece)
     }
     if (!exchange->wants_body)
         return;
-    if (!request_charge_memory(request, request->body_received, &port->quick_memory_used,
+    if (!request_charge_memory(connection, request->body_received, &port->quick_memory,
                                &limits->quick_memory))
         return;
     buffer_append_span(&exchange->body, piece);
@@ -173,17 +220,20 @@ static void request_read_body(struct connection *connection, struct span piece)
 
 /* The reply */
 
-/* A reply stays in memory until its caller has read it. Over the limit, a refusal takes its place. */
+/* A reply stays in memory until its caller has read it. Over the limit, a refusal may take the place of a slow
+ * one. A quick one has been decided and audited, so it is sent whatever the outcome of its charge. */
 static void request_charge_reply(struct connection *connection)
 {
     struct port *port = connection->set->port;
-    const struct request_limits *limits = &service_of(connection)->limits;
     struct request *request = &connection->request;
     size_t size = request->exchange.reply.body.size;
-    if (request->exchange.is_slow)
-        (void)request_charge_memory(request, size, &port->slow_memory_used, &limits->slow_memory);
-    else
-        (void)request_charge_memory(request, size, &port->quick_memory_used, &limits->quick_memory);
+    if (request->exchange.is_slow) {
+        (void)request_charge_memory(connection, size, &port->slow_memory, &service_of(connection)->limits.slow_memory);
+    } else if (size > SMALL_BODY) {
+        struct charge_terms terms = charge_terms_of(connection, size);
+        terms.never_refuse = true;
+        (void)quota_charge(&port->quick_memory, &request->memory, &terms);
+    }
 }
 
 static bool response_add_headers(struct MHD_Response *response, const struct reply *reply, bool stopping)
@@ -230,12 +280,22 @@ static enum MHD_Result request_send_reply(struct connection *connection)
     return result;
 }
 
+/* A waiting request keeps its connection open past any deadline, and an answered one keeps its reply in memory
+ * until that is read. So a request holds its slot until it has ended. */
 static enum MHD_Result request_answer_slowly(struct connection *connection)
 {
+    struct port *port = connection->set->port;
     struct request *request = &connection->request;
-    request->slow_job =
-        (struct slow_job){.exchange = &request->exchange, .caller = connection->first_identity.uri};
-    if (!slow_queue_add(&connection->set->port->slow_queue, &request->slow_job))
+    struct charge_terms terms = charge_terms_of(connection, 1);
+    if (!quota_charge(&port->slow_requests, &request->slow_slot, &terms)) {
+        const struct slow_limits *limits = &service_of(connection)->limits.slow_requests;
+        exchange_refuse(&request->exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
+                        "too many %s are under way: %zu for one caller, or %zu in all; try again",
+                        limits->name, limits->per_caller, limits->in_all);
+        return request_send_reply(connection);
+    }
+    request->slow_job = (struct slow_job){.exchange = &request->exchange, .dropped = &connection->entry.dropped};
+    if (!slow_queue_add(&port->slow_queue, &request->slow_job))
         return request_send_reply(connection);
     request->in_slow_queue = true;
     request->phase = REQUEST_SUSPENDED;
@@ -255,6 +315,9 @@ static enum MHD_Result request_answer(struct connection *connection)
 {
     const struct service *service = service_of(connection);
     struct exchange *exchange = &connection->request.exchange;
+    request_set_chunked_upload(connection, false);
+    /* The body is whole and will soon be freed, so its connection must no longer be closed to make room. */
+    charge_release(&connection->request.memory);
     if (exchange_has_reply(exchange))
         return request_send_reply(connection);
     if (exchange->is_slow)
@@ -287,6 +350,7 @@ enum MHD_Result request_on_progress(void *unused, struct MHD_Connection *mhd, co
     if (!connection)
         return MHD_NO;
 
+    connection->set->request_steps++;
     switch (connection->request.phase) {
     case REQUEST_READING_HEAD:
         request_read_head(connection, method, path);
@@ -323,6 +387,8 @@ void request_on_end(void *unused, struct MHD_Connection *mhd, void **context,
     if (request->in_slow_queue)
         slow_queue_remove(&connection->set->port->slow_queue, &request->slow_job);
     request->in_slow_queue = false;
+    request_set_chunked_upload(connection, false);
+    charge_release(&request->slow_slot);
     request_release_memory(request);
     buffer_free(&request->exchange.reply.body);
     request->phase = REQUEST_READING_HEAD;

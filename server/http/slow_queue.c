@@ -1,6 +1,5 @@
 #include "server/http/slow_queue.h"
 
-#include <string.h>
 #include <utlist.h>
 
 static void refuse_while_stopping(struct exchange *exchange)
@@ -33,10 +32,12 @@ static void *slow_queue_thread(void *context)
         bool running = queue->running;
 
         pthread_mutex_unlock(&queue->lock);
-        if (running)
-            queue->service->answer(queue->service->context, job->exchange);
-        else
+        if (!running)
             refuse_while_stopping(job->exchange);
+        else if (*job->dropped)
+            exchange_refuse(job->exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "the connection was dropped");
+        else
+            queue->service->answer(queue->service->context, job->exchange);
         pthread_mutex_lock(&queue->lock);
 
         suspension_end(job->exchange->suspension);
@@ -69,24 +70,10 @@ void slow_queue_stop(struct slow_queue *queue)
         pthread_join(queue->thread, NULL);
 }
 
-static bool slow_queue_is_full(const struct slow_queue *queue, const char *caller)
-{
-    size_t in_all = 0;
-    size_t of_caller = 0;
-    for (const struct slow_job *job = queue->jobs; job; job = job->next) {
-        in_all++;
-        if (strcmp(job->caller, caller) == 0)
-            of_caller++;
-    }
-    const struct slow_limits *limits = &queue->service->limits.slow_requests;
-    return in_all >= limits->in_all || of_caller >= limits->per_caller;
-}
-
 bool slow_queue_add(struct slow_queue *queue, struct slow_job *job)
 {
     pthread_mutex_lock(&queue->lock);
-    bool full = slow_queue_is_full(queue, job->caller);
-    bool accepted = queue->running && !full;
+    bool accepted = queue->running;
     if (accepted) {
         suspension_begin(job->exchange->suspension);
         DL_APPEND(queue->jobs, job);
@@ -94,12 +81,7 @@ bool slow_queue_add(struct slow_queue *queue, struct slow_job *job)
     }
     pthread_mutex_unlock(&queue->lock);
 
-    const struct slow_limits *limits = &queue->service->limits.slow_requests;
-    if (full)
-        exchange_refuse(job->exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
-                        "too many %s are under way: %zu for one caller, or %zu in all; try again",
-                        limits->name, limits->per_caller, limits->in_all);
-    else if (!accepted)
+    if (!accepted)
         refuse_while_stopping(job->exchange);
     return accepted;
 }

@@ -1,7 +1,4 @@
-/* One thread that answers the slow requests in turn, so that no quick request ever waits behind one.
- *
- * A waiting request keeps its connection open past any deadline, and an answered one keeps its reply in
- * memory until that is read. So a request counts against the queue's limits until it has ended. */
+/* One thread that answers the slow requests in turn, so that no quick request ever waits behind one. */
 #pragma once
 
 #include "server/http/exchange.h"
@@ -11,7 +8,7 @@
 /* The connection owns it. */
 struct slow_job {
     struct exchange *exchange;
-    const char *caller;
+    const atomic_bool *dropped; /* once set, nobody will read the answer */
     bool started;
     struct slow_job *prev, *next;
 };

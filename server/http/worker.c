@@ -25,6 +25,7 @@ enum {
     ACCEPT_RETRY_MS = 2, /* long enough for a dropped connection's worker to close it */
     ACCEPTS_AT_ONCE = 8,
     RUNS_AT_ONCE = 4,
+    LATE_RUN_MS = 10,
 };
 
 static void log_http_error(const char *message)
@@ -106,6 +107,7 @@ static bool daemon_has_work(struct MHD_Daemon *daemon)
 /* Running the daemon */
 
 static void worker_on_next_run(uv_idle_t *idle);
+static void worker_on_late_run(uv_timer_t *timer);
 
 static void worker_schedule_run(struct worker *worker)
 {
@@ -114,6 +116,7 @@ static void worker_schedule_run(struct worker *worker)
 
 static void worker_run_daemon(struct worker *worker)
 {
+    uint64_t steps_before = worker->connections.request_steps;
     for (unsigned i = 0; i < RUNS_AT_ONCE; i++) {
         (void)MHD_run(worker->daemon);
         bool run_again = connection_set_after_run(&worker->connections);
@@ -122,6 +125,14 @@ static void worker_run_daemon(struct worker *worker)
             return;
         }
     }
+    /* Where a chunk's size line fills its buffer, libmicrohttpd 0.9.75 claims to have work until that request's
+     * deadline, and does none. So runs that bring no request forward are spaced out. A socket that becomes
+     * ready still starts one at once. */
+    if (worker->connections.chunked_uploads > 0 && worker->connections.request_steps == steps_before) {
+        (void)uv_idle_stop(&worker->next_run);
+        (void)uv_timer_start(&worker->late_run, worker_on_late_run, LATE_RUN_MS, 0);
+        return;
+    }
     /* The rest waits until the loop has seen to new connections, timers and commands. */
     worker_schedule_run(worker);
 }
@@ -129,6 +140,11 @@ static void worker_run_daemon(struct worker *worker)
 static void worker_on_next_run(uv_idle_t *idle)
 {
     worker_run_daemon(idle->data);
+}
+
+static void worker_on_late_run(uv_timer_t *timer)
+{
+    worker_run_daemon(timer->data);
 }
 
 static void worker_on_daemon_ready(uv_poll_t *poll, int status, int events)
@@ -238,6 +254,8 @@ static bool worker_start_handles(struct worker *worker)
     uv_loop_t *loop = &worker->loop;
     (void)uv_idle_init(loop, &worker->next_run);
     worker->next_run.data = worker;
+    (void)uv_timer_init(loop, &worker->late_run);
+    worker->late_run.data = worker;
     (void)uv_timer_init(loop, &worker->tick);
     worker->tick.data = worker;
 

@@ -111,3 +111,22 @@ def test_connections_are_kept_alive_and_served_at_once(gate):
         return {(gate.review(TOKEN).verdict, gate.operator.connection.sock is held) for _ in range(30)}
 
     assert all(result.result() == {(GRANT, True)} for result in together(dict.fromkeys(range(25), ask)).values())
+
+
+@pytest.mark.parametrize("header", [
+    "Host: evil.example", "Host: evil.example:8080", "Host: localhost.evil.example", "Host: 127.0.0.1.evil.example:80",
+    "Origin: https://evil.example", "Origin: null", "origin: http://localhost"])
+def test_what_a_web_page_could_send_is_403(gate, header):
+    headers = dict([header.split(": ")])
+    assert_status(gate, gate.operator.request("GET", "/clusters/default/tokens", None, headers), 403)
+    assert_status(gate, post(gate, REVIEW, headers=headers), 403)
+    gate.await_event("caller-refused")
+
+
+@pytest.mark.parametrize("host", ["localhost", "LocalHost:9", "127.0.0.1:18080", "[::1]", "[::1]:80", "10.1.2.3:80"])
+def test_a_forwarded_port_may_be_called_by_any_address(gate, host):
+    assert post(gate, REVIEW, headers={"Host": host}).verdict == GRANT
+
+
+def test_over_tls_any_name_is_served(serve, manifest, ca):
+    assert post(serve("--tokens", manifest, ca=ca), REVIEW, headers={"Host": "bootgate.example"}).verdict == GRANT

@@ -81,6 +81,12 @@ def test_known_callers_together_have_half_the_descriptors(dial):
     assert closed(lines) == [0]
 
 
+def test_at_their_limit_the_caller_with_the_most_loses_one(dial):
+    lines = known(dial, "quiet", 2) + known(dial, "a", PER_CALLER - 2) + known(dial, "b", PER_CALLER)
+    assert dial.operator().ask().answer == "grant"
+    assert closed(lines) == [PER_CALLER]
+
+
 def limit_files(server, count):
     """Stands in for clusters that have taken the rest."""
     resource.prlimit(server.pid, resource.RLIMIT_NOFILE, (count, FILES))

@@ -138,6 +138,25 @@ def test_an_endless_chunk_size_from_a_stranger_does_not_make_the_server_spin(dia
     assert_refused(line.reply(), 400, "takes no body")
 
 
+@over_both
+def test_an_endless_chunk_size_from_a_known_caller_does_not_make_the_server_spin(dial):
+    paused = dial.operator().send(head(CHUNKED) + chunks(REVIEW))
+    for _ in range(20):
+        dial.operator().send(head(CHUNKED) + b"1;" + b"x" * 20_000)
+    assert cpu_share(dial.server) < 0.1
+    assert paused.ask(LAST_CHUNK).answer == "grant"
+
+
+def test_unfinished_uploads_give_way_to_another_callers_review(dial, ca):
+    greedy = dial.context(ca.caller("default"))
+    holders = []
+    for _ in range(8):
+        holders.append(dial.line(greedy).send(post(REVIEW.ljust(BODY_LIMIT))[:-1]))
+        dial.settle()
+    assert dial.operator().ask(post(REVIEW.ljust(MIB))).answer == "grant"
+    assert [holder.closed() for holder in holders] == [True] + [False] * 7
+
+
 def test_large_bodies_share_16_mib_and_small_ones_never_wait(dial):
     unfinished = head(CHUNKED) + chunks(REVIEW.ljust(BODY_LIMIT))
     holders = [dial.operator().send(unfinished) for _ in range(8)]

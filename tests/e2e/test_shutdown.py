@@ -1,4 +1,4 @@
-"""SIGTERM and SIGINT."""
+"""SIGTERM and SIGINT, and the signals that must not stop the server."""
 import json
 import signal
 import time
@@ -54,3 +54,12 @@ def test_during_the_shutdown_delay_reviews_go_on_and_readiness_fails(serve, mani
     assert reply.verdict == GRANT and reply.headers["Connection"].lower() == "close"
     assert gate.get("/livez").status == 200
     assert gate.child.wait(10) == 0
+
+
+def test_other_signals_leave_it_serving(serve, manifest):
+    gate = serve("--tokens", manifest)
+    gate.send(signal.SIGXFSZ)
+    for number in [signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2]:
+        gate.send(number)
+        gate.await_event("signal-ignored", signal=signal.strsignal(number))
+    assert gate.review(TOKEN).verdict == GRANT

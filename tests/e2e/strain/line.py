@@ -22,7 +22,7 @@ def tokens_flag(folder):
 
 
 def head(*headers, start="POST /authenticate"):
-    return "\r\n".join([f"{start} HTTP/1.1", "Host: bootgate", *headers, "", ""]).encode()
+    return "\r\n".join([f"{start} HTTP/1.1", "Host: localhost", *headers, "", ""]).encode()
 
 
 def post(body=REVIEW, *headers):

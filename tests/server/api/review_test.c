@@ -48,7 +48,7 @@ static void stop(void)
 static const char *post(const char *cluster, const char *body)
 {
     const char *request =
-        text_of("POST /clusters/%s/authenticate HTTP/1.1\r\nHost: test\r\nConnection: close\r\n"
+        text_of("POST /clusters/%s/authenticate HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n"
                 "Content-Length: %zu\r\n\r\n%s",
                 cluster, strlen(body), body);
     const union address *address = &api.listener.port.options.address;

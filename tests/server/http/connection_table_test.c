@@ -11,6 +11,7 @@ static struct connection_table table = {
 static struct connection_entry entries[8];
 static int peers[COUNT_OF(entries)];
 static size_t count;
+static const char *peer_host = "127.0.0.1";
 
 /* caller is NULL for one that is not authenticated. */
 static struct connection_entry *enter(const char *caller, int64_t now)
@@ -19,7 +20,7 @@ static struct connection_entry *enter(const char *caller, int64_t now)
     EXPECT(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) == 0);
     peers[count] = pair[1];
     struct connection_entry *entry = &entries[count++];
-    connection_table_add(&table, entry, pair[0], now);
+    connection_table_add(&table, entry, pair[0], peer_host, now);
     if (caller)
         connection_table_authenticate(&table, entry, caller, now);
     return entry;
@@ -72,6 +73,36 @@ TEST(a_stalled_request_goes_first_then_the_longest_idle_and_never_the_newest)
     EXPECT_TEXT(connections(), "xxxooo");
     enter("g", now);
     EXPECT_TEXT(connections(), "xxxxooo");
+}
+
+TEST(the_caller_with_the_most_connections_loses_one_even_if_all_are_deferred)
+{
+    connection_entry_set_idle(enter("quiet", START), START);
+    connection_entry_set_deferred(enter("dead", START + 1), START + 1);
+    connection_entry_set_deferred(enter("dead", START + 2), START + 2);
+    enter("new", START + 3);
+    EXPECT_TEXT(connections(), "oxoo");
+}
+
+TEST(the_address_with_the_most_unauthenticated_connections_loses_one)
+{
+    table.limits.unauthenticated = 3;
+    enter(NULL, START);
+    peer_host = "127.0.0.2";
+    for (int i = 0; i < 4; i++)
+        enter(NULL, START);
+    EXPECT_TEXT(connections(), "oxxoo");
+}
+
+TEST(lower_limits_apply_to_the_connections_that_are_open)
+{
+    enter("west", START);
+    enter("east", START + 1);
+    enter("east", START + 2);
+    enter(NULL, START);
+    enter(NULL, START);
+    connection_table_set_limits(&table, (struct connection_limits){1, 2, 2}, START + 3);
+    EXPECT_TEXT(connections(), "oxoxo");
 }
 
 static const char *after(int64_t duration)
