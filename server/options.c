@@ -3,9 +3,12 @@
 #include "auth/base/dns.h"
 #include "cache/kube/selector.h"
 #include "cache/sources/sources.h"
+#include "server/budget.h"
 #include "server/resources.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* kube-apiserver gives up on a webhook after 30 s, and the cause of a failure must reach it before then. */
 #define LONGEST_WAIT (20 * SECOND)
@@ -66,6 +69,9 @@ const struct flag serve_flags[SERVE_FLAG_COUNT] = {
     [FLAG_MAX_WAIT] = {.name = "max-wait",
                        .value = "DURATION",
                        .help = "hold a review this long for the cache; default 5s"},
+    [FLAG_MAX_MEMORY] = {.name = "max-memory",
+                         .value = "SIZE",
+                         .help = "such as 512Mi; default: the container's or machine's"},
     [FLAG_POLICY] = {.name = "policy",
                      .value = "FILE",
                      .help = "rules that refuse tokens which Kubernetes would accept"},
@@ -163,6 +169,42 @@ static bool read_duration_flag(struct span text, int64_t least, int64_t most, in
     return true;
 }
 
+/* Reads a Kubernetes quantity, such as 512Mi, 1.5G or 1e9. */
+static bool quantity_parse(const char *text, double *out)
+{
+    static const struct {
+        const char *suffix;
+        double factor;
+    } units[] = {{"", 1},        {"m", 1e-3},    {"k", 1e3},     {"M", 1e6},     {"G", 1e9},
+                 {"T", 1e12},    {"P", 1e15},    {"E", 1e18},    {"Ki", 0x1p10}, {"Mi", 0x1p20},
+                 {"Gi", 0x1p30}, {"Ti", 0x1p40}, {"Pi", 0x1p50}, {"Ei", 0x1p60}};
+    char *suffix;
+    double number = strtod(text, &suffix);
+    /* strtod also takes white space, hexadecimal, "inf" and "nan". */
+    if (suffix == text || suffix > text + strspn(text, "0123456789.eE+-"))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (strcmp(suffix, units[i].suffix) == 0) {
+            *out = number * units[i].factor;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool read_max_memory(const char *text, size_t *out, struct problem *problem)
+{
+    double bytes;
+    if (!quantity_parse(text, &bytes))
+        return problem_set(problem, "expected a size as Kubernetes spells it, such as 512Mi or 1G");
+    if (bytes < (double)BUDGET_LEAST_MEMORY)
+        return problem_set(problem, "too small to run in; give at least %zuMi", BUDGET_LEAST_MEMORY / MIB);
+    if (bytes >= (double)SIZE_MAX)
+        return problem_set(problem, "more than a process can address");
+    *out = (size_t)bytes;
+    return true;
+}
+
 static bool read_thread_count(struct span text, unsigned *out, struct problem *problem)
 {
     uint64_t count;
@@ -199,6 +241,8 @@ static bool read_serve_argument(const struct arguments *arguments, size_t index,
         return read_duration_flag(value, 2 * SECOND, 24 * HOUR, &out->max_staleness, problem);
     case FLAG_MAX_WAIT:
         return read_duration_flag(value, 0, LONGEST_WAIT, &out->max_wait, problem);
+    case FLAG_MAX_MEMORY:
+        return read_max_memory(given->value, &out->max_memory, problem);
     case FLAG_SHUTDOWN_DELAY:
         return read_duration_flag(value, 0, HOUR, &out->shutdown_delay, problem);
     case FLAG_THREADS:
@@ -242,10 +286,12 @@ static bool check_has_source(const struct arguments *arguments, struct problem *
 bool serve_options_read(const struct arguments *arguments, struct serve_options *out, struct problem *problem)
 {
     unsigned cpus = usable_cpus();
+    size_t memory = usable_memory(CGROUP_ROOT);
     *out = (struct serve_options){.has_metrics_listen = argument(arguments, FLAG_METRICS_LISTEN) != NULL,
                                   .has_tls = argument(arguments, FLAG_TLS_CERT) != NULL,
                                   .max_staleness = 30 * SECOND,
                                   .max_wait = 5 * SECOND,
+                                  .max_memory = MAX(memory, BUDGET_LEAST_MEMORY),
                                   .threads = cpus < MOST_THREADS ? cpus : MOST_THREADS};
     if (!address_parse("127.0.0.1:8080", &out->listen, problem))
         return false;

@@ -22,6 +22,7 @@ enum serve_flag {
     FLAG_DISCOVER_KEY,
     FLAG_MAX_STALENESS,
     FLAG_MAX_WAIT,
+    FLAG_MAX_MEMORY,
     FLAG_POLICY,
     FLAG_OBSERVE,
     FLAG_THREADS,
@@ -39,6 +40,7 @@ struct serve_options {
     int64_t max_staleness;
     int64_t max_wait;
     int64_t shutdown_delay;
+    size_t max_memory;
     unsigned threads;
 };
 

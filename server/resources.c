@@ -1,5 +1,7 @@
 #include "server/resources.h"
 
+#include "auth/base/span.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -7,12 +9,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 #include <uv.h>
-
-enum {
-    MOST_UNAUTHENTICATED = 2048,
-    MOST_AUTHENTICATED = 8192,
-    MOST_PER_CALLER = 2048,
-};
 
 /* The file's nth word as a number; 0 where there is none, as for "max" and "-1". */
 static uint64_t read_number(const char *root, const char *name, unsigned nth)
@@ -34,7 +30,7 @@ static uint64_t read_number(const char *root, const char *name, unsigned nth)
         if (!splitter_next(&words, &word))
             return 0;
     uint64_t number;
-    if (!span_to_number(word, UINT32_MAX, &number))
+    if (!span_to_number(word, INT64_MAX, &number))
         return 0;
     return number;
 }
@@ -53,27 +49,28 @@ unsigned cgroup_cpu_limit(const char *root)
 unsigned usable_cpus(void)
 {
     unsigned cpus = uv_available_parallelism();
-    unsigned limit = cgroup_cpu_limit("/sys/fs/cgroup");
+    unsigned limit = cgroup_cpu_limit(CGROUP_ROOT);
     if (limit == 0)
         return cpus;
     return MIN(limit, cpus);
 }
 
-static size_t descriptor_share(rlim_t descriptors, size_t most)
+/* libuv reads cgroup v2's file only from 1.45. */
+size_t usable_memory(const char *cgroup_root)
 {
-    if (descriptors == 0)
-        return 1;
-    return MIN(descriptors, most);
+    uint64_t memory = uv_get_total_memory();
+    const uint64_t limits[] = {uv_get_constrained_memory(), read_number(cgroup_root, "memory.max", 0)};
+    for (size_t i = 0; i < COUNT_OF(limits); i++)
+        if (limits[i] > 0)
+            memory = MIN(memory, limits[i]);
+    return (size_t)MIN(memory, SIZE_MAX);
 }
 
-struct connection_limits claim_descriptors(void)
+size_t raise_open_file_limit(void)
 {
     struct rlimit limit = {0};
     (void)getrlimit(RLIMIT_NOFILE, &limit);
     if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
         limit.rlim_cur = limit.rlim_max;
-    return (struct connection_limits){
-        .unauthenticated = descriptor_share(limit.rlim_cur / 8, MOST_UNAUTHENTICATED),
-        .authenticated = descriptor_share(limit.rlim_cur / 2, MOST_AUTHENTICATED),
-        .per_caller = descriptor_share(limit.rlim_cur / 4, MOST_PER_CALLER)};
+    return (size_t)MIN(limit.rlim_cur, INT_MAX);
 }

@@ -2,6 +2,7 @@
 #include "cache/clock.h"
 #include "cache/sources/sources.h"
 #include "server/api/api.h"
+#include "server/budget.h"
 #include "server/log/cache_observer.h"
 #include "server/log/log.h"
 #include "server/options.h"
@@ -11,6 +12,7 @@
 #include "server/tls/deny_list.h"
 #include "server/tls/serving_pair.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,16 +20,19 @@
 #define LONGEST_DRAIN (5 * SECOND)
 /* Held reviews are answered this long before the drain ends, which leaves time to send the replies. */
 #define LAST_REPLIES (1 * SECOND)
+#define MMAP_THRESHOLD (1 * MIB)
 enum {
     DRAIN_CHECK_MS = 10,
     EXIT_DEADLINE_SECONDS = 9,
-    METRICS_CONNECTIONS = 64,
 };
 
 struct server {
     const struct arguments *arguments;
     struct serve_options options;
+    struct budget budget;
     uv_loop_t loop;
+    uv_check_t descriptor_check;
+    size_t cluster_connections; /* when the callers' limits were last set */
     uv_signal_t signals[5];
     uv_timer_t timer;
     int64_t drain_until;
@@ -119,14 +124,29 @@ static void log_listening(const struct port *port, const char *which)
     log_event(LOG_INFO, "listening", protocol, fields, COUNT_OF(fields));
 }
 
-static bool open_ports(struct server *server, struct connection_limits limits, struct problem *problem)
+/* Runs after each turn of the loop. Callers may use the descriptors that the clusters do not, so their limits
+ * follow the number of connections to clusters. */
+static void share_descriptors(uv_check_t *check)
+{
+    struct server *server = check->data;
+    size_t in_use = server->fleet.transfers.connections;
+    if (in_use == server->cluster_connections)
+        return;
+    server->cluster_connections = in_use;
+    connection_table_set_limits(&server->api.listener.port.connections,
+                                budget_caller_limits(&server->budget, in_use), clock_monotonic());
+}
+
+static bool open_ports(struct server *server, struct problem *problem)
 {
     const struct serve_options *options = &server->options;
     struct api *api = &server->api;
+    const struct budget *budget = &server->budget;
     struct port_options main_port = {.address = options->listen,
                                      .service = api_service(api),
-                                     .limits = limits,
+                                     .limits = budget_caller_limits(budget, 0),
                                      .threads = options->threads};
+    budget_fit_requests(budget, &main_port.service.limits);
     if (options->has_tls)
         main_port.tls = &api->tls;
     if (!listener_start(&api->listener, &main_port, problem))
@@ -136,12 +156,14 @@ static bool open_ports(struct server *server, struct connection_limits limits, s
         struct port_options metrics_port = {
             .address = options->metrics_listen,
             .service = api_metrics_service(api),
-            .limits = {METRICS_CONNECTIONS, METRICS_CONNECTIONS, METRICS_CONNECTIONS},
+            .limits = {budget->metrics_connections, budget->metrics_connections, budget->metrics_connections},
             .threads = 1};
+        budget_fit_requests(budget, &metrics_port.service.limits);
         if (!listener_start(&server->metrics, &metrics_port, problem))
             return argument_blame(server->arguments, FLAG_METRICS_LISTEN, problem);
     }
 
+    (void)uv_check_start(&server->descriptor_check, share_descriptors);
     log_listening(&api->listener.port, "main");
     if (options->has_metrics_listen)
         log_listening(&server->metrics.port, "metrics");
@@ -203,10 +225,11 @@ static bool handle_signals(struct server *server, struct problem *problem)
         int number;
         uv_signal_cb handler;
     } handled[COUNT_OF(server->signals)] = {
-        {SIGTERM, on_stop_signal}, {SIGINT, on_stop_signal}, {SIGHUP, on_reload_signal},
+        {SIGTERM, on_stop_signal},   {SIGINT, on_stop_signal},    {SIGHUP, on_reload_signal},
         {SIGUSR1, on_reload_signal}, {SIGUSR2, on_reload_signal},
     };
-    /* A write to a closed pipe, or past the limit on a file's size, then fails, and the log counts the loss. */
+    /* A write to a closed pipe, or past the limit on a file's size, then fails, and the log counts the loss.
+     */
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
     for (size_t i = 0; i < COUNT_OF(handled); i++) {
@@ -229,6 +252,7 @@ static void server_destroy(struct server *server)
     api->listener.port.stopping = true;
     fleet_stop(&server->fleet);
     uv_close((uv_handle_t *)&server->timer, NULL);
+    uv_close((uv_handle_t *)&server->descriptor_check, NULL);
     (void)uv_run(&server->loop, UV_RUN_DEFAULT);
     log_stop();
 
@@ -245,11 +269,12 @@ static void server_destroy(struct server *server)
     setting_destroy(&api->policy);
 }
 
-static bool server_start(struct server *server, struct connection_limits limits, struct problem *problem)
+static bool server_start(struct server *server, struct problem *problem)
 {
     if (!fleet_start(&server->fleet, &server->loop, server->options.max_staleness,
                      cache_observer(&server->api.tallies)))
         return problem_no_memory(problem);
+    fleet_set_limits(&server->fleet, server->budget.memory, server->budget.cluster_connections);
     if (!handle_signals(server, problem))
         return false;
     if (!log_start(problem))
@@ -258,7 +283,7 @@ static bool server_start(struct server *server, struct connection_limits limits,
         return false;
     if (!add_sources(server, problem))
         return false;
-    return open_ports(server, limits, problem);
+    return open_ports(server, problem);
 }
 
 static enum outcome serve_run(const struct arguments *arguments, struct problem *problem)
@@ -268,16 +293,23 @@ static enum outcome serve_run(const struct arguments *arguments, struct problem 
     if (!serve_options_read(arguments, &server.options, problem))
         return OUTCOME_USAGE;
     server.api.max_wait = server.options.max_wait;
-    struct connection_limits limits = claim_descriptors();
+    server.budget = budget_of(&(struct budget_terms){.memory = server.options.max_memory,
+                                                     .open_files = raise_open_file_limit(),
+                                                     .threads = server.options.threads,
+                                                     .has_metrics_port = server.options.has_metrics_listen});
+    /* Left alone, glibc raises this threshold as large buffers are freed, and then keeps their memory. */
+    (void)mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
     if (uv_loop_init(&server.loop) != 0) {
         problem_set(problem, "can't start the event loop");
         return OUTCOME_FAILED;
     }
     (void)uv_timer_init(&server.loop, &server.timer);
     server.timer.data = &server;
+    (void)uv_check_init(&server.loop, &server.descriptor_check);
+    server.descriptor_check.data = &server;
 
     enum outcome outcome = OUTCOME_FAILED;
-    if (server_start(&server, limits, problem)) {
+    if (server_start(&server, problem)) {
         (void)uv_run(&server.loop, UV_RUN_DEFAULT);
         outcome = OUTCOME_OK;
     }

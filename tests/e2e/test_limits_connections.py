@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from harness.client import GRANT
 from harness.objects import token_secret, write
 from strain.line import TOKEN, Dialer, client_hello, head, post, tokens_flag
 from strain.usage import capped_server, cpu_share
@@ -134,3 +135,35 @@ def test_a_newcomer_may_keep_the_last_descriptor(dial):
     for line in lines[:5]:
         line.close()
         assert dial.operator().ask().answer == "grant"
+
+
+def test_with_more_clusters_than_open_files_callers_and_reloads_still_work(stack, tmp_path, ca, api):
+    for number in range(150):
+        api.cluster(f"c{number}", TOKEN)
+        api.kubeconfig(f"c{number}")
+    server = stack.enter_context(capped_server(
+        tmp_path, tokens_flag(tmp_path), "--kubeconfig-dir", api.kubeconfigs, ca=ca, files=128, ready=False))
+    server.until(lambda: any("open-file limit" in line["message"] for line in server.events("cluster-state")), 20,
+                 "the limit to be named")
+    dial = stack.enter_context(Dialer(server))
+    known(dial, "greedy", 128)
+    assert dial.stranger().ask(PROBE).status == 200
+    live = [name for name, cluster in server.clusters().items() if cluster["state"] == "live"]
+    assert len(live) > 40 and {server.review(TOKEN, name).verdict for name in live} == {GRANT}
+    write(tmp_path / "tokens.yaml", token_secret("second.0123456789abcdef"))
+    server.await_review("second.0123456789abcdef", None, "grant")
+    assert not server.events("http-error") + server.events("reload-failed")
+
+
+def test_callers_give_up_descriptors_to_clusters_that_come_later(stack, tmp_path, ca, api):
+    api.cluster("first")
+    api.kubeconfig("first")
+    server = stack.enter_context(capped_server(tmp_path, "--kubeconfig-dir", api.kubeconfigs, ca=ca, files=FILES))
+    dial = stack.enter_context(Dialer(server))
+    for caller in "ab":
+        known(dial, caller, PER_CALLER)
+    for number in range(150):
+        api.cluster(f"c{number}")
+        api.kubeconfig(f"c{number}")
+    server.await_event("cluster-state", count=151, state="live")
+    assert {line["state"] for line in server.events("cluster-state")} == {"live"}

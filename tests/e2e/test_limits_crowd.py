@@ -42,7 +42,8 @@ def timed_review(dial):
 
 @pytest.mark.parametrize("gather", [strangers, callers])
 def test_a_crowd_of_2000_does_not_hold_up_a_review(stack, tmp_path, ca, gather):
-    server = stack.enter_context(capped_server(tmp_path, tokens_flag(tmp_path), ca=ca, memory=256 * MIB, files=16384))
+    server = stack.enter_context(capped_server(tmp_path, tokens_flag(tmp_path), "--max-memory=8Gi", ca=ca,
+                                               memory=256 * MIB, files=16384))
     dial = stack.enter_context(Dialer(server))
     crowd = gather(dial)
     dial.settle()

@@ -47,7 +47,7 @@ def test_unread_listings_give_way_to_another_callers(serve, tmp_path, stack, ca,
     """A page of two tokens is 1.28 MiB, so 49 fit in 64 MiB. Pages of one token run out of slots first."""
     secrets = [token_secret(numbered_token(number), HUGE) for number in range(tokens)]
     path = write(tmp_path / "tokens.json", {"apiVersion": "v1", "kind": "List", "items": secrets})
-    server = serve(*(f"--tokens=c{number}={path}" for number in range(callers + 1)), ca=ca)
+    server = serve(*(f"--tokens=c{number}={path}" for number in range(callers + 1)), "--max-memory=2Gi", ca=ca)
 
     def listing(number):
         return leave_unread(stack, server, f"c{number}", head(start=f"GET /clusters/c{number}/tokens"))[1]

@@ -157,6 +157,15 @@ def test_unfinished_uploads_give_way_to_another_callers_review(dial, ca):
     assert [holder.closed() for holder in holders] == [True] + [False] * 7
 
 
+def test_a_small_budget_lowers_the_memory_that_bodies_share(stack, tmp_path):
+    dial = stack.enter_context(Dialer(stack.enter_context(
+        capped_server(tmp_path, tokens_flag(tmp_path), "--max-memory=64Mi"))))
+    holder = dial.operator().send(post(REVIEW.ljust(BODY_LIMIT))[:-1])
+    dial.settle()
+    assert_refused(dial.operator().ask(post(REVIEW.ljust(MIB))), 503, "limit of 2 MiB")
+    assert holder.ask(b" ").answer == "grant"
+
+
 def test_large_bodies_share_16_mib_and_small_ones_never_wait(dial):
     unfinished = head(CHUNKED) + chunks(REVIEW.ljust(BODY_LIMIT))
     holders = [dial.operator().send(unfinished) for _ in range(8)]

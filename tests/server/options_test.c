@@ -39,6 +39,19 @@ TEST(values_at_their_limits_are_taken)
     EXPECT(options.has_tls && options.has_metrics_listen && argument(&arguments, FLAG_OBSERVE));
 }
 
+TEST(a_size_is_spelled_as_in_kubernetes)
+{
+    static const struct {
+        const char *text;
+        size_t bytes;
+    } cases[] = {{"64Mi", 64 * MIB},   {"1.5Gi", 1536 * MIB}, {"1G", 1000000000},      {"1e9", 1000000000},
+                 {"129E6", 129000000}, {"70000k", 70000000},  {"134217728", 128 * MIB}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        EXPECT_THAT(reads(text_of("--tokens a --max-memory %s", cases[i].text)), "%s", cases[i].text);
+        EXPECT_EQUAL(options.max_memory, cases[i].bytes);
+    }
+}
+
 TEST(a_source_is_named_before_its_first_equals_sign_unless_a_slash_comes_first)
 {
     static const char *const cases[][3] = {{"--tokens a.yaml", "default", "a.yaml"},
@@ -78,6 +91,14 @@ TEST(a_usage_error_names_the_flag_and_never_repeats_a_secret)
         {"--max-wait 20.001s", "--max-wait: expected a duration from 0s to 20s"},
         {"--max-staleness 30", "--max-staleness: "},
         {"--shutdown-delay 1h1us", "--shutdown-delay: "},
+        {"--max-memory=67108863", "--max-memory: too small to run in; give at least 64Mi"},
+        {"--max-memory=512m", "--max-memory: too small"},
+        {"--max-memory=-1Gi", "--max-memory: too small"},
+        {"--max-memory=512MB", "--max-memory: expected a size"},
+        {"--max-memory=Gi", "--max-memory: expected a size"},
+        {"--max-memory=0x10000000", "--max-memory: expected a size"},
+        {"--max-memory=nan", "--max-memory: expected a size"},
+        {"--max-memory=1e999", "--max-memory: more than"},
         {"--threads 0", "--threads: "},
         {"--threads 65", "--threads: "},
         {"--discover other", "--discover: expected cluster-api"},

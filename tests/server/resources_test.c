@@ -34,11 +34,22 @@ TEST(files_that_are_absent_unlimited_or_malformed_set_no_limit)
         EXPECT_THAT(limit_with("cpu.max", texts[i]) == 0, "%s", texts[i]);
 }
 
-TEST(the_open_file_limit_is_raised_and_shared_out)
+TEST(a_cgroup_v2_memory_limit_counts_where_it_is_less_than_the_machines)
+{
+    size_t unlimited = usable_memory(scratch_path(""));
+    EXPECT(unlimited > 100000000);
+    scratch_write("memory.max", "max\n");
+    EXPECT(usable_memory(scratch_path("")) == unlimited);
+    scratch_write("memory.max", "9000000000000000\n");
+    EXPECT(usable_memory(scratch_path("")) == unlimited);
+    scratch_write("memory.max", "100000000\n");
+    EXPECT_EQUAL(usable_memory(scratch_path("")), 100000000);
+}
+
+TEST(the_open_file_limit_is_raised)
 {
     EXPECT(setrlimit(RLIMIT_NOFILE, &(struct rlimit){100, 800}) == 0);
-    struct connection_limits limits = claim_descriptors();
+    EXPECT_EQUAL(raise_open_file_limit(), 800);
     struct rlimit now;
     EXPECT(getrlimit(RLIMIT_NOFILE, &now) == 0 && now.rlim_cur == 800);
-    EXPECT(limits.unauthenticated == 100 && limits.authenticated == 400 && limits.per_caller == 200);
 }
