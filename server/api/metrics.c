@@ -154,7 +154,8 @@ static void write_clusters(struct page *page)
         [MEASURE_CONTACT_AGE] = {"cache_contact_age_seconds", "gauge",
                                  "Since the last contact with the cluster."},
         [MEASURE_LIST_AGE] = {"cache_list_age_seconds", "gauge", "Since the last complete list began."},
-        [MEASURE_CONSISTENT_AGE] = {"cache_consistent_age_seconds", "gauge", "Since the cache was last shown to match the cluster's storage."},
+        [MEASURE_CONSISTENT_AGE] = {"cache_consistent_age_seconds", "gauge",
+                                    "Since the cache was last shown to match the cluster's storage."},
         [MEASURE_ADDED] = {"cluster_added_timestamp_seconds", "gauge",
                            "When this replica took the cluster on."},
         [MEASURE_TOKENS] = {"tokens", "gauge", "Token Secrets held."},
@@ -251,7 +252,8 @@ static struct sample sample_of(struct cluster *cluster)
                            freshness.state,
                            freshness.listed,
                            freshness.contact_age,
-                           freshness.list_age, freshness.consistent_age,
+                           freshness.list_age,
+                           freshness.consistent_age,
                            cluster_count(cluster),
                            history_totals(&cluster->history)};
 }

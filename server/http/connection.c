@@ -272,11 +272,13 @@ static struct connection *connection_open(struct connection_set *set, struct MHD
     connection->set = set;
     connection->mhd = mhd;
     connection->suspension = (struct suspension){.mhd = mhd, .wakeup = set->wakeup};
-    const struct sockaddr *peer = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+    const struct sockaddr *peer =
+        MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
     connection->peer = address_format(peer);
     connection->peer_host = address_format_host(peer);
     DL_APPEND(set->all, connection);
-    connection_table_add(table_of(connection), &connection->entry, socket, connection->peer_host.text, clock_monotonic());
+    connection_table_add(table_of(connection), &connection->entry, socket, connection->peer_host.text,
+                         clock_monotonic());
 
     if (!options->tls)
         connection->caller.identity = identity_parse(SPAN(IDENTITY_OPERATOR));
@@ -322,7 +324,8 @@ static bool linger_start(struct connection *connection)
         return false;
     int64_t request_started = connection->entry.since;
     connection_table_remove(table_of(connection), &connection->entry);
-    connection_table_add(table_of(connection), &connection->entry, copy, connection->peer_host.text, request_started);
+    connection_table_add(table_of(connection), &connection->entry, copy, connection->peer_host.text,
+                         request_started);
     connection->mhd = NULL;
     (void)shutdown(copy, SHUT_WR);
     return connection_start_polling(connection, linger_on_readable);

@@ -18,8 +18,8 @@ struct request {
     enum request_phase phase;
     struct exchange exchange;
     size_t body_received;
-    bool is_chunked_upload; /* until its body has ended */
-    struct charge memory; /* for its body, and then for its reply */
+    struct charge chunked_upload; /* until its body has ended */
+    struct charge memory;         /* for its body, and then for its reply */
     struct charge slow_slot;
     bool in_slow_queue;
     struct slow_job slow_job;
@@ -62,8 +62,8 @@ struct connection_set {
     struct connection *all;
     struct connection *pending; /* those that connection_set_after_run must look at */
     uint64_t runs;              /* of the daemon, so far */
-    uint64_t request_steps; /* calls of request_on_progress, so far */
-    size_t chunked_uploads; /* under way */
+    uint64_t request_steps;     /* calls of request_on_progress, so far */
+    size_t chunked_uploads;     /* under way */
     struct deferrals deferrals;
 };
 

@@ -2,8 +2,8 @@
  *
  * Connections that have shown no valid certificate are counted apart from the rest, so a flood of them can
  * push out only its own kind. At a limit, the caller with the most connections loses one; until it has shown
- * a certificate, a caller is known by its address. The table drops a connection by shutting its socket down; the worker that owns
- * the connection notices that, and closes it.
+ * a certificate, a caller is known by its address. The table drops a connection by shutting its socket down;
+ * the worker that owns the connection notices that, and closes it.
  *
  * Any thread may call the connection_table functions. Times are monotonic. */
 #pragma once
@@ -38,13 +38,13 @@ struct connection_entry {
     _Atomic int64_t since; /* when it entered that state */
     atomic_bool dropped;
     struct connection_list *list; /* NULL once it has been dropped or removed */
-    struct share_item item; /* in that list's shares */
+    struct share_item item;       /* in that list's shares */
     struct connection_entry *prev, *next;
 };
 
 struct connection_list {
     struct connection_entry *entries; /* oldest first */
-    struct shares shares; /* each entry counts as 1 */
+    struct shares shares;             /* each entry counts as 1 */
 };
 
 struct connection_totals {
@@ -65,7 +65,8 @@ struct connection_table {
 };
 
 /* Adds a busy, unauthenticated connection. At the limit, another is dropped. */
-void connection_table_add(struct connection_table *table, struct connection_entry *entry, int socket, const char *peer_host, int64_t now);
+void connection_table_add(struct connection_table *table, struct connection_entry *entry, int socket,
+                          const char *peer_host, int64_t now);
 
 /* Call before closing the socket, or the table could shut down whatever takes its number next. */
 void connection_table_remove(struct connection_table *table, struct connection_entry *entry);
@@ -78,7 +79,8 @@ void connection_table_authenticate(struct connection_table *table, struct connec
 void connection_table_drop(struct connection_table *table, struct connection_entry *entry);
 
 /* Drops the connections that are over the new limits in all. */
-void connection_table_set_limits(struct connection_table *table, struct connection_limits limits, int64_t now);
+void connection_table_set_limits(struct connection_table *table, struct connection_limits limits,
+                                 int64_t now);
 
 void connection_table_enforce_deadlines(struct connection_table *table, int64_t now);
 

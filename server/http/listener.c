@@ -7,20 +7,25 @@
 
 static struct quota port_quota(struct port *port, size_t in_all, size_t per_caller)
 {
-    return (struct quota){.lock = PTHREAD_MUTEX_INITIALIZER, .connections = &port->connections, .in_all = in_all, .per_caller = per_caller};
+    return (struct quota){.lock = PTHREAD_MUTEX_INITIALIZER,
+                          .connections = &port->connections,
+                          .in_all = in_all,
+                          .per_caller = per_caller};
 }
 
 bool listener_start(struct listener *listener, const struct port_options *options, struct problem *problem)
 {
     *listener = (struct listener){
         .port = {.options = *options,
-                 .socket = -1, .is_loopback = address_is_loopback(&options->address),
+                 .socket = -1,
+                 .is_loopback = address_is_loopback(&options->address),
                  .connections = {.lock = PTHREAD_MUTEX_INITIALIZER, .limits = options->limits}}};
     struct port *port = &listener->port;
     const struct request_limits *limits = &options->service.limits;
     port->quick_memory = port_quota(port, limits->quick_memory.bytes, limits->quick_memory.bytes);
     port->slow_memory = port_quota(port, limits->slow_memory.bytes, limits->slow_memory.bytes);
     port->slow_requests = port_quota(port, limits->slow_requests.in_all, limits->slow_requests.per_caller);
+    port->chunked_uploads = port_quota(port, SIZE_MAX, CHUNKED_UPLOADS_PER_CALLER);
 
     listener->workers = calloc(options->threads, sizeof *listener->workers);
     if (!listener->workers)

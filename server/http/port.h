@@ -6,6 +6,12 @@
 #include "server/http/quota.h"
 #include "server/http/slow_queue.h"
 
+/* An upload that has jammed libmicrohttpd 0.9.75 makes each run of its daemon slower, and can't be told from
+ * one that has paused. kube-apiserver sends no chunks. */
+enum {
+    CHUNKED_UPLOADS_PER_CALLER = 64
+};
+
 struct port_options {
     union address address;
     struct tls *tls; /* NULL for plain HTTP, where every caller is an operator */
@@ -23,6 +29,7 @@ struct port {
     struct quota quick_memory; /* see struct request_limits */
     struct quota slow_memory;
     struct quota slow_requests;
+    struct quota chunked_uploads;
     atomic_bool stopping; /* each reply now closes its connection, so that callers move to another replica */
     atomic_bool deferrals_ended; /* each deferred request must now be answered, and no more may be deferred */
 };

@@ -40,6 +40,8 @@ out:
     if (!charged)
         shares_remove(&quota->shares, item);
     pthread_mutex_unlock(&quota->lock);
+    if (!charged)
+        charge->quota = NULL;
     return charged;
 }
 

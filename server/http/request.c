@@ -26,7 +26,8 @@ static void request_release_memory(struct request *request)
 
 static struct charge_terms charge_terms_of(struct connection *connection, size_t amount)
 {
-    return (struct charge_terms){.connection = &connection->entry, .caller = connection_share_name(connection), .amount = amount};
+    return (struct charge_terms){
+        .connection = &connection->entry, .caller = connection_share_name(connection), .amount = amount};
 }
 
 /* Raises the request's charge to size. A small body is never charged, so a flood of large requests can't lock
@@ -41,8 +42,10 @@ static bool request_charge_memory(struct connection *connection, size_t size, st
     if (quota_charge(quota, &request->memory, &terms))
         return true;
     request_release_memory(request);
-    exchange_refuse(&request->exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
-                    "large %s are over their limit of %zu MiB, and no caller holds more than this one; try again", limit->name, limit->bytes / MIB);
+    exchange_refuse(
+        &request->exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
+        "large %s are over their limit of %zu MiB, and no caller holds more than this one; try again",
+        limit->name, limit->bytes / MIB);
     return false;
 }
 
@@ -109,13 +112,25 @@ static void refuse_web_page(struct exchange *exchange, const char *why)
         log_event(LOG_ERROR, "caller-refused", why, &(struct log_field){"peer", exchange->peer}, 1);
 }
 
-static void request_set_chunked_upload(struct connection *connection, bool is_chunked_upload)
+static void request_begin_chunks(struct connection *connection)
 {
-    if (connection->request.is_chunked_upload)
-        connection->set->chunked_uploads--;
-    connection->request.is_chunked_upload = is_chunked_upload;
-    if (is_chunked_upload)
-        connection->set->chunked_uploads++;
+    struct request *request = &connection->request;
+    struct charge_terms terms = charge_terms_of(connection, 1);
+    if (!quota_charge(&connection->set->port->chunked_uploads, &request->chunked_upload, &terms)) {
+        exchange_refuse(&request->exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
+                        "this caller has %d chunked uploads under way; send Content-Length, or try again",
+                        CHUNKED_UPLOADS_PER_CALLER);
+        return;
+    }
+    connection->set->chunked_uploads++;
+}
+
+static void request_end_chunks(struct connection *connection)
+{
+    if (!connection->request.chunked_upload.quota)
+        return;
+    charge_release(&connection->request.chunked_upload);
+    connection->set->chunked_uploads--;
 }
 
 /* Leaves the exchange without a reply if its body may be read. */
@@ -163,7 +178,8 @@ static void request_check_head(struct connection *connection)
                         "this path takes no body; leave out Transfer-Encoding");
         return;
     }
-    request_set_chunked_upload(connection, framing.chunked);
+    if (framing.chunked)
+        request_begin_chunks(connection);
 }
 
 static void request_read_head(struct connection *connection, const char *method, const char *path)
@@ -220,15 +236,16 @@ static void request_read_body(struct connection *connection, struct span piece)
 
 /* The reply */
 
-/* A reply stays in memory until its caller has read it. Over the limit, a refusal may take the place of a slow
- * one. A quick one has been decided and audited, so it is sent whatever the outcome of its charge. */
+/* A reply stays in memory until its caller has read it. Over the limit, a refusal may take the place of a
+ * slow one. A quick one has been decided and audited, so it is sent whatever the outcome of its charge. */
 static void request_charge_reply(struct connection *connection)
 {
     struct port *port = connection->set->port;
     struct request *request = &connection->request;
     size_t size = request->exchange.reply.body.size;
     if (request->exchange.is_slow) {
-        (void)request_charge_memory(connection, size, &port->slow_memory, &service_of(connection)->limits.slow_memory);
+        (void)request_charge_memory(connection, size, &port->slow_memory,
+                                    &service_of(connection)->limits.slow_memory);
     } else if (size > SMALL_BODY) {
         struct charge_terms terms = charge_terms_of(connection, size);
         terms.never_refuse = true;
@@ -280,8 +297,8 @@ static enum MHD_Result request_send_reply(struct connection *connection)
     return result;
 }
 
-/* A waiting request keeps its connection open past any deadline, and an answered one keeps its reply in memory
- * until that is read. So a request holds its slot until it has ended. */
+/* A waiting request keeps its connection open past any deadline, and an answered one keeps its reply in
+ * memory until that is read. So a request holds its slot until it has ended. */
 static enum MHD_Result request_answer_slowly(struct connection *connection)
 {
     struct port *port = connection->set->port;
@@ -294,7 +311,8 @@ static enum MHD_Result request_answer_slowly(struct connection *connection)
                         limits->name, limits->per_caller, limits->in_all);
         return request_send_reply(connection);
     }
-    request->slow_job = (struct slow_job){.exchange = &request->exchange, .dropped = &connection->entry.dropped};
+    request->slow_job =
+        (struct slow_job){.exchange = &request->exchange, .dropped = &connection->entry.dropped};
     if (!slow_queue_add(&port->slow_queue, &request->slow_job))
         return request_send_reply(connection);
     request->in_slow_queue = true;
@@ -315,7 +333,7 @@ static enum MHD_Result request_answer(struct connection *connection)
 {
     const struct service *service = service_of(connection);
     struct exchange *exchange = &connection->request.exchange;
-    request_set_chunked_upload(connection, false);
+    request_end_chunks(connection);
     /* The body is whole and will soon be freed, so its connection must no longer be closed to make room. */
     charge_release(&connection->request.memory);
     if (exchange_has_reply(exchange))
@@ -387,7 +405,7 @@ void request_on_end(void *unused, struct MHD_Connection *mhd, void **context,
     if (request->in_slow_queue)
         slow_queue_remove(&connection->set->port->slow_queue, &request->slow_job);
     request->in_slow_queue = false;
-    request_set_chunked_upload(connection, false);
+    request_end_chunks(connection);
     charge_release(&request->slow_slot);
     request_release_memory(request);
     buffer_free(&request->exchange.reply.body);

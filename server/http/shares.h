@@ -1,5 +1,6 @@
 /* Counts how much of one thing each caller holds, so that the largest user can be found when it runs short.
- * It has no lock: its owner must have one. A zeroed struct shares is empty, and an empty one needs no freeing.
+ * It has no lock: its owner must have one. A zeroed struct shares is empty, and an empty one needs no
+ * freeing.
  */
 #pragma once
 

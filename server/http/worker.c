@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* Forward secrecy and AEAD only. */
 static const char tls_priorities[] = "NONE:+VERS-TLS1.3:+VERS-TLS1.2"
@@ -25,7 +26,7 @@ enum {
     ACCEPT_RETRY_MS = 2, /* long enough for a dropped connection's worker to close it */
     ACCEPTS_AT_ONCE = 8,
     RUNS_AT_ONCE = 4,
-    LATE_RUN_MS = 10,
+    LATE_RUN_MS = 4, /* for each chunked upload, since each may add to the cost of a run */
 };
 
 static void log_http_error(const char *message)
@@ -125,12 +126,13 @@ static void worker_run_daemon(struct worker *worker)
             return;
         }
     }
-    /* Where a chunk's size line fills its buffer, libmicrohttpd 0.9.75 claims to have work until that request's
-     * deadline, and does none. So runs that bring no request forward are spaced out. A socket that becomes
-     * ready still starts one at once. */
+    /* Where a chunk's size line fills its buffer, libmicrohttpd 0.9.75 claims to have work until that
+     * request's deadline, and does none. So runs that bring no request forward are spaced out. A socket that
+     * becomes ready still starts one at once. */
     if (worker->connections.chunked_uploads > 0 && worker->connections.request_steps == steps_before) {
         (void)uv_idle_stop(&worker->next_run);
-        (void)uv_timer_start(&worker->late_run, worker_on_late_run, LATE_RUN_MS, 0);
+        uint64_t delay_ms = LATE_RUN_MS * worker->connections.chunked_uploads;
+        (void)uv_timer_start(&worker->late_run, worker_on_late_run, MIN(delay_ms, TICK_MS), 0);
         return;
     }
     /* The rest waits until the loop has seen to new connections, timers and commands. */

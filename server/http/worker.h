@@ -24,7 +24,7 @@ struct worker {
     uv_loop_t loop;
     uv_poll_t daemon_poll;
     uv_poll_t accept_poll;
-    uv_idle_t next_run; /* active while the daemon has work that no socket will announce */
+    uv_idle_t next_run;  /* active while the daemon has work that no socket will announce */
     uv_timer_t late_run; /* takes its place while that work may be a jammed upload */
     uv_timer_t tick;
     uv_async_t wakeup; /* for a command, or a connection that has resumed */

@@ -141,9 +141,11 @@ def test_an_endless_chunk_size_from_a_stranger_does_not_make_the_server_spin(dia
 @over_both
 def test_an_endless_chunk_size_from_a_known_caller_does_not_make_the_server_spin(dial):
     paused = dial.operator().send(head(CHUNKED) + chunks(REVIEW))
-    for _ in range(20):
+    for _ in range(63):
         dial.operator().send(head(CHUNKED) + b"1;" + b"x" * 20_000)
+    assert dial.operator().ask().answer == "grant"
     assert cpu_share(dial.server) < 0.1
+    assert_refused(dial.operator().ask(chunked(REVIEW)), 503, "64 chunked uploads")
     assert paused.ask(LAST_CHUNK).answer == "grant"
 
 
@@ -187,10 +189,10 @@ def test_large_bodies_share_16_mib_and_small_ones_never_wait(dial):
                          ids=["announced", "chunked"])
 def test_memory_follows_the_bytes_received(dial, opening):
     before = memory(dial.server, "VmData")
-    lines = [dial.operator().send(opening + b"{") for _ in range(100)]
+    lines = [dial.operator().send(opening + b"{") for _ in range(64)]
     dial.settle()
     assert not any(line.closed() for line in lines)
-    # 200 MiB were announced. The stacks of threads that start meanwhile count too: 32 MiB with libuv 1.45 on.
+    # 128 MiB were announced. The stacks of threads that start meanwhile count too: 32 MiB with libuv 1.45 on.
     assert memory(dial.server, "VmData") - before < 48 * MIB
 
 
