@@ -129,10 +129,7 @@ static bool route_allows_method(const struct route *route, const char *method)
 
 static void log_refused_caller(const struct exchange *exchange, const char *caller, const char *why)
 {
-    static struct log_throttle throttle;
-    const struct log_field fields[] = {{"peer", exchange->peer}, {"caller", caller}};
-    if (log_throttle_allows(&throttle))
-        log_event(LOG_ERROR, "caller-refused", why, fields, COUNT_OF(fields));
+    log_client_event("caller-refused", why, exchange->peer, caller);
 }
 
 static void refuse_unauthenticated(struct exchange *exchange)

@@ -106,10 +106,8 @@ static const char *web_page_refusal(const struct port *port, struct MHD_Connecti
 
 static void refuse_web_page(struct exchange *exchange, const char *why)
 {
-    static struct log_throttle throttle;
     exchange_refuse(exchange, MHD_HTTP_FORBIDDEN, "%s", why);
-    if (log_throttle_allows(&throttle))
-        log_event(LOG_ERROR, "caller-refused", why, &(struct log_field){"peer", exchange->peer}, 1);
+    log_client_event("caller-refused", why, exchange->peer, NULL);
 }
 
 static void request_begin_chunks(struct connection *connection)

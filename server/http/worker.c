@@ -31,9 +31,7 @@ enum {
 
 static void log_http_error(const char *message)
 {
-    static struct log_throttle throttle;
-    if (log_throttle_allows(&throttle))
-        log_event(LOG_ERROR, "http-error", message, NULL, 0);
+    log_client_event("http-error", message, NULL, NULL);
 }
 
 /* The libmicrohttpd daemon */

@@ -150,15 +150,6 @@ void log_client_event(const char *event, const char *message, const char *peer, 
         log_event(LOG_ERROR, event, message, fields, COUNT_OF(fields));
 }
 
-bool log_throttle_allows(struct log_throttle *throttle)
-{
-    int64_t second = clock_monotonic() / SECOND;
-    if (atomic_exchange(&throttle->second, second) != second)
-        throttle->count = 0;
-    unsigned earlier = atomic_fetch_add(&throttle->count, 1);
-    return earlier < MOST_PER_SECOND;
-}
-
 static void free_decision_object(void *object)
 {
     json_decref(object);

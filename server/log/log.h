@@ -8,8 +8,6 @@
 #include "auth/reason.h"
 #include "auth/token.h"
 
-#include <stdatomic.h>
-
 MUST_CHECK bool log_start(struct problem *problem);
 
 /* Writes out the queued lines, waiting 2 seconds at most. */
@@ -36,13 +34,6 @@ void log_event(enum log_level level, const char *event, const char *message, con
 /* Logs an error that a client can cause at will, at most ten times a second for each client. The message is
  * one of a fixed set. peer and caller are printable, or NULL where they are not known. */
 void log_client_event(const char *event, const char *message, const char *peer, const char *caller);
-
-/* Limits events that a client can cause at will to ten a second. It starts zeroed. */
-struct log_throttle {
-    _Atomic int64_t second;
-    atomic_uint count;
-};
-bool log_throttle_allows(struct log_throttle *throttle);
 
 /* One line of the audit log. The strings are printable, never NULL, and borrowed only for the call. */
 struct decision {

@@ -16,7 +16,7 @@ NAME = "n" * 320
 def flood(gate, token, count, cluster="default"):
     """Sends reviews on one connection, a batch at a time, and checks that each is answered."""
     body = json.dumps(token_review(token))
-    request = f"POST /clusters/{cluster}/authenticate HTTP/1.1\r\nHost: x\r\nContent-Length: {len(body)}\r\n\r\n{body}"
+    request = f"POST /clusters/{cluster}/authenticate HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}"
     with socket.create_connection(("127.0.0.1", gate.operator.url.port), 10) as connection:
         for _ in range(count // 20):
             connection.sendall(request.encode() * 20)
@@ -117,3 +117,13 @@ def test_refused_callers_are_logged_at_a_limited_rate(ca, serve, manifest):
     refusals = gate.events("caller-refused")
     assert 1 <= len(refusals) <= 10 * (seconds + 2)
     assert refusals[0]["peer"].startswith("127.0.0.1:") and not gate.audit()
+
+
+def test_a_strangers_refusals_do_not_hide_a_callers(ca, serve, manifest):
+    gate = serve("--tokens", manifest, ca=ca)
+    stranger, caller = gate.client(), gate.client(ca.caller("east"))
+    for _ in range(5):
+        assert {stranger.review(TOKEN).status for _ in range(30)} == {401}
+        assert caller.review(TOKEN).status == 403
+    gate.finish()
+    assert len(gate.events("caller-refused", caller="bootgate://clusters/east")) == 5
