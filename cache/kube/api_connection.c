@@ -23,6 +23,7 @@ struct api_connection {
     char curl_error[CURL_ERROR_SIZE];
 
     /* The request under way, or the last one. */
+    struct curl_slist headers;
     struct buffer *body;
     bool same_connection;
     bool paused;
@@ -211,6 +212,19 @@ static bool set_url(struct api_connection *connection, const struct buffer *path
     return result == CURLE_OK;
 }
 
+/* The endpoint's own headers are shared, with another Accept in place of the first. */
+static CURLcode set_headers(struct api_connection *connection, enum api_accept accept)
+{
+    static char metadata[] = "Accept: application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+    static char metadata_list[] = "Accept: application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+    connection->headers = *connection->endpoint->headers;
+    if (accept == ACCEPT_METADATA)
+        connection->headers.data = metadata;
+    if (accept == ACCEPT_METADATA_LIST)
+        connection->headers.data = metadata_list;
+    return curl_easy_setopt(connection->transfer.easy, CURLOPT_HTTPHEADER, &connection->headers);
+}
+
 bool api_connection_can_be_spared(const struct transfers *transfers)
 {
     if (transfers->memory->exhausted)
@@ -260,6 +274,7 @@ bool api_connection_get(struct api_connection *connection, const struct api_requ
         connect_timeout = 0;
     CURL *easy = connection->transfer.easy;
     unsigned errors = CURLE_OK;
+    errors |= set_headers(connection, request->accept);
     errors |= curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, connect_timeout);
     errors |= curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(request->timeout / MILLISECOND));
     if (errors != CURLE_OK)

@@ -13,8 +13,15 @@
 
 struct api_connection;
 
+enum api_accept {
+    ACCEPT_OBJECTS,
+    ACCEPT_METADATA, /* for a watch, or one object */
+    ACCEPT_METADATA_LIST,
+};
+
 struct api_request {
     const struct buffer *path; /* follows the endpoint's own URL */
+    enum api_accept accept;
     int64_t timeout;
     /* Fail rather than connect anew. libcurl would otherwise resend the request in silence, to a server that
      * may have been restored to an older state meanwhile. */

@@ -37,10 +37,20 @@ struct endpoint *endpoint_create(void)
     return endpoint;
 }
 
+struct endpoint *endpoint_hold(struct endpoint *endpoint)
+{
+    endpoint->extra_holders++;
+    return endpoint;
+}
+
 void endpoint_free(struct endpoint *endpoint)
 {
     if (!endpoint)
         return;
+    if (endpoint->extra_holders > 0) {
+        endpoint->extra_holders--;
+        return;
+    }
     struct buffer *buffers[] = {&endpoint->server,     &endpoint->server_name, &endpoint->proxy,
                                 &endpoint->ca,         &endpoint->certificate, &endpoint->key,
                                 &endpoint->token,      &endpoint->base_url,    &endpoint->checked_chain,

@@ -24,16 +24,21 @@ struct endpoint {
     struct buffer base_url;      /* what requests start with; no slash ends it */
     struct buffer checked_chain; /* certificate and key, encoded afresh for libcurl */
     struct buffer checked_key;
-    struct curl_slist *headers;
+    struct curl_slist *headers; /* Accept comes first */
     struct curl_slist *connect_to;
     bool is_https;
     bool is_loopback;
     struct instant certificate_expires; /* zero without one */
+
+    unsigned extra_holders;
 };
 
 /* The caller frees the result. NULL when memory has run out. */
 MUST_CHECK struct endpoint *endpoint_create(void);
 void endpoint_free(struct endpoint *endpoint); /* takes NULL, and wipes */
+
+/* Returns the endpoint, which then takes one more endpoint_free. All its holders must be on one thread. */
+MUST_CHECK struct endpoint *endpoint_hold(struct endpoint *endpoint);
 
 /* Call once, after filling it in. Refuses what is malformed or unsafe. */
 MUST_CHECK bool endpoint_check(struct endpoint *endpoint, struct problem *problem);

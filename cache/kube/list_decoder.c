@@ -36,9 +36,9 @@ bool list_decoder_append_query(struct list_decoder *list, unsigned page_size, st
     return list->batch != NULL;
 }
 
-static bool is_secret_list(const json_t *page)
+static bool is_secret_list(const struct list_decoder *list, const json_t *page)
 {
-    if (!object_is_core(page, "SecretList"))
+    if (!secret_handler_takes(list->handler, page, "SecretList", "PartialObjectMetadataList"))
         return false;
     const json_t *items = json_object_get(page, "items");
     if (!json_is_array(items) && !json_is_null(items))
@@ -63,7 +63,7 @@ static bool keep_next_page(struct list_decoder *list, struct span token, struct 
 static bool read_items(struct list_decoder *list, const struct document *document, struct problem *problem)
 {
     const json_t *page = document->root;
-    if (!is_secret_list(page))
+    if (!is_secret_list(list, page))
         return problem_set(problem, "the reply is not a v1 SecretList; check the server URL");
 
     /* The first page's version is kept. If later pages are newer, the watch repeats changes and misses none.

@@ -35,6 +35,8 @@ bool list_request_send(struct list_request *list, struct api_connection *connect
                                   .timeout = list->page_timeout,
                                   .same_connection = same_connection,
                                   .body = &list->decoder.page};
+    if (list->decoder.handler->metadata_only)
+        request.accept = ACCEPT_METADATA_LIST;
     bool sent = api_connection_get(connection, &request, problem);
     buffer_free(&path);
     return sent;

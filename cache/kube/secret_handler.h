@@ -11,6 +11,8 @@
 
 /* A false or NULL result breaks the reflector, which then starts again with a list. */
 struct secret_handler {
+    bool metadata_only; /* the API server is asked to leave out the Secrets' data */
+
     /* On the event loop. A batch holds whatever it needs, since it may outlive the context. */
     void *(*batch_create)(void *context);
 
@@ -32,3 +34,17 @@ struct secret_handler {
     size_t (*stored_bytes)(void *context);
     void (*drop_stored)(void *context);
 };
+
+/* Whether the object is a core one of the first kind or, where the handler asked for that, the metadata that
+ * stands for it. A proxy may ignore the request for metadata, so the whole object will always do. */
+static inline bool secret_handler_takes(const struct secret_handler *handler, const json_t *object,
+                                        const char *kind, const char *metadata_kind)
+{
+    if (object_is_core(object, kind))
+        return true;
+    if (!handler->metadata_only)
+        return false;
+    if (!span_is(json_text(object, "apiVersion"), "meta.k8s.io/v1"))
+        return false;
+    return span_is(json_text(object, "kind"), metadata_kind);
+}

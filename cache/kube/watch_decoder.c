@@ -122,7 +122,7 @@ static bool read_document(struct watch_decoder *watch, const struct document *do
     struct secret_object object = {document, json_member(document->root, "object"), .kind_implied = false};
     if (span_is(type, "ERROR"))
         return read_error_event(watch, object.json, problem);
-    if (!object_is_core(object.json, "Secret"))
+    if (!secret_handler_takes(watch->handler, object.json, "Secret", "PartialObjectMetadata"))
         return problem_set(problem, "an event is not about a v1 Secret");
     if (span_is(type, "BOOKMARK")) {
         watch->type = WATCH_EVENT_BOOKMARK;

@@ -36,10 +36,12 @@ size_t watch_request_bytes(const struct watch_request *watch)
 
 /* Frees the path. A connection that is open must be the one that is used. */
 static bool send_on_open_connection(struct watch_request *watch, struct api_connection *connection,
-                                    struct buffer *path, int64_t timeout, struct problem *problem)
+                                    struct buffer *path, enum api_accept accept, int64_t timeout,
+                                    struct problem *problem)
 {
     watch_request_reset(watch);
     struct api_request request = {.path = path,
+                                  .accept = accept,
                                   .timeout = timeout,
                                   .same_connection = api_connection_reply(connection).connection_open,
                                   .body = &watch->decoder.received};
@@ -55,7 +57,10 @@ bool watch_request_send(struct watch_request *watch, struct api_connection *conn
     buffer_printf(&path, "&watch=true&allowWatchBookmarks=true&timeoutSeconds=%" PRId64 "&resourceVersion=",
                   duration / SECOND);
     url_append_escaped(&path, buffer_span(&watch->version));
-    return send_on_open_connection(watch, connection, &path, duration + margin, problem);
+    enum api_accept accept = ACCEPT_OBJECTS;
+    if (watch->decoder.handler->metadata_only)
+        accept = ACCEPT_METADATA;
+    return send_on_open_connection(watch, connection, &path, accept, duration + margin, problem);
 }
 
 static bool apply_event(struct watch_request *watch, bool was_read, struct problem *problem)
@@ -144,7 +149,7 @@ bool probe_request_send(struct watch_request *watch, struct api_connection *conn
                         int64_t timeout, struct problem *problem)
 {
     struct buffer copy = api_path_of(path);
-    return send_on_open_connection(watch, connection, &copy, timeout, problem);
+    return send_on_open_connection(watch, connection, &copy, ACCEPT_OBJECTS, timeout, problem);
 }
 
 static bool read_probe_reply(struct span reply, struct buffer *version, struct problem *problem)

@@ -15,6 +15,7 @@ struct discovery {
     struct discovery_options options;
     struct buffer collection;
     struct buffer probe;
+    struct secret_handler handler;
     struct reflector *reflector;
     struct tenants *tenants;
     uint64_t batches_created;
@@ -62,27 +63,6 @@ static void tenant_batch_free(void *context)
     free(batch);
 }
 
-/* A Secret whose kubeconfig can't be read fails only its own tenant. False when memory has run out. */
-static bool read_tenant_secret(const struct tenant_batch *batch, const struct secret_object *object,
-                               struct tenant_secret *out)
-{
-    if (!fingerprint_of(object_metadata(object->json, "uid"), &out->uid))
-        return false;
-    if (!instant_parse(object_metadata(object->json, "creationTimestamp"), &out->created))
-        out->created = (struct instant){0};
-    struct problem fault;
-    out->kubeconfig = buffer_with_limit(CONFIGURATION_FILE_LIMIT);
-    if (preset_read_kubeconfig(batch->preset, batch->key, object, &out->kubeconfig, &fault))
-        return fingerprint_of(buffer_span(&out->kubeconfig), &out->content);
-    if (fault.no_memory)
-        return false;
-    out->fault = malloc(sizeof fault);
-    if (!out->fault)
-        return false;
-    *out->fault = fault;
-    return fingerprint_of(span_of(fault.text), &out->content);
-}
-
 static bool tenant_batch_add_change(struct tenant_batch *batch, const struct secret_object *object,
                                     bool is_gone, struct problem *problem)
 {
@@ -97,7 +77,11 @@ static bool tenant_batch_add_change(struct tenant_batch *batch, const struct sec
     DL_APPEND(batch->changes, change);
     if (is_gone)
         return true;
-    if (!read_tenant_secret(batch, object, &change->secret))
+    if (!tenant_secret_read_metadata(object, &change->secret))
+        return problem_no_memory(problem);
+    if (batch->preset->labels_other_secrets)
+        return true;
+    if (!tenant_secret_read_kubeconfig(batch->preset, batch->key, object, &change->secret))
         return problem_no_memory(problem);
     return true;
 }
@@ -175,6 +159,7 @@ static bool discovery_use_kubeconfig(void *context, void *loaded, struct problem
     const struct discovery *discovery = context;
     struct endpoint *endpoint = loaded;
     discovery->fleet->discovery_credentials_expire = endpoint->certificate_expires.micros;
+    tenants_use(discovery->tenants, endpoint);
     reflector_use(discovery->reflector, endpoint);
     return true;
 }
@@ -248,7 +233,9 @@ bool source_add_discovery(struct fleet *fleet, const struct discovery_options *o
     *discovery = (struct discovery){.fleet = fleet, .options = *options};
     discovery->collection = collection_of(options);
     discovery->probe = probe_of(options);
-    discovery->tenants = tenants_create(fleet);
+    discovery->tenants = tenants_create(fleet, options->preset, options->key);
+    discovery->handler = discovery_handler;
+    discovery->handler.metadata_only = options->preset->labels_other_secrets;
     discovery->reflector = reflector_create(&(struct reflector_options){
         .transfers = &fleet->transfers,
         .rate_limiter = &fleet->rate_limiter,
@@ -256,7 +243,7 @@ bool source_add_discovery(struct fleet *fleet, const struct discovery_options *o
         .collection = buffer_text(&discovery->collection),
         .probe = buffer_text(&discovery->probe),
         .freshness = fleet_add_discovery(fleet, options->preset->name, discovery_hurry, discovery),
-        .handler = &discovery_handler,
+        .handler = &discovery->handler,
         .context = discovery,
     });
     if (!buffer_ok(&discovery->collection) || !buffer_ok(&discovery->probe) || !discovery->tenants ||

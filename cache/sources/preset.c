@@ -8,6 +8,7 @@
 static const struct preset presets[FLEET_MOST_DISCOVERIES] = {
     {.name = "cluster-api",
      .label = "cluster.x-k8s.io/cluster-name",
+     .labels_other_secrets = true,
      .name_suffix = "-kubeconfig",
      .keys = {"value"}},
     {.name = "kamaji",

@@ -8,6 +8,8 @@ struct preset {
     const char *name;
     const char *label;
     const char *label_value; /* NULL where the value is the tenant's name */
+    /* The label is on CA keys and bootstrap data too, so only metadata is watched. */
+    bool labels_other_secrets;
     const char *name_suffix;
     const char *keys[2]; /* the kubeconfig is under the first of these that the Secret has */
 };

@@ -2,6 +2,7 @@
 
 #include "cache/clock.h"
 #include "cache/kube/kubeconfig.h"
+#include "cache/sources/kubeconfig_fetch.h"
 #include "cache/sources/watched_cluster.h"
 
 #include <stdlib.h>
@@ -19,6 +20,8 @@ struct tenant {
     struct fingerprint content; /* of the kubeconfig last queued */
     uint64_t last_list;
     bool failure_reported; /* that kubeconfig is not in force, and the observer has been told */
+    struct kubeconfig_fetch fetch;
+    bool fetch_failure_reported;
 
     /* While it is queued, one of these waits to be put in force. */
     struct buffer kubeconfig;
@@ -30,17 +33,11 @@ struct tenant {
 
 struct tenants {
     struct fleet *fleet;
+    struct kubeconfig_fetch_options fetching;
     struct tenant *by_name;
     struct tenant *queue;
     uv_timer_t timer;
 };
-
-void tenant_secret_clear(struct tenant_secret *secret)
-{
-    buffer_free(&secret->kubeconfig);
-    free(secret->fault);
-    secret->fault = NULL;
-}
 
 static void tenant_dequeue(struct tenants *tenants, struct tenant *tenant)
 {
@@ -86,6 +83,7 @@ static void tenant_load(struct tenants *tenants, struct tenant *tenant)
 static void tenant_load_now(struct watched_cluster *watched)
 {
     struct tenant *tenant = (struct tenant *)watched;
+    kubeconfig_fetch_hurry(&tenant->fetch);
     if (tenant->queued)
         tenant_load(tenant->tenants, tenant);
 }
@@ -113,6 +111,44 @@ static void tenant_enqueue(struct tenants *tenants, struct tenant *tenant, struc
     (void)uv_timer_start(&tenants->timer, tenants_load_queued, 0, 0);
 }
 
+/* One that failed is tried again: its name may be free now, or a library may have lacked memory. */
+static bool tenant_needs_retry(const struct tenant *tenant)
+{
+    return tenant->failure_reported || !tenant->watched.cluster;
+}
+
+static void tenant_take_kubeconfig(void *context, struct tenant_secret *secret)
+{
+    struct tenant *tenant = context;
+    tenant->fetch_failure_reported = false;
+    bool changed = !fingerprint_equal(&secret->content, &tenant->content);
+    if (changed)
+        tenant->failure_reported = false;
+    if (changed || tenant_needs_retry(tenant))
+        tenant_enqueue(tenant->tenants, tenant, secret);
+}
+
+static void tenant_on_fetch_failed(void *context, long status, const struct problem *problem)
+{
+    struct tenant *tenant = context;
+    watched_cluster_delay(&tenant->watched, problem, api_status_is_lasting(status));
+    if (!tenant->fetch_failure_reported)
+        observer_reload(&tenant->tenants->fleet->observer, "kubeconfig", tenant->name, problem);
+    tenant->fetch_failure_reported = true;
+}
+
+/* Another Secret under the same name is another tenant, which inherits nothing. */
+static void tenant_start_afresh(struct tenant *tenant, const struct tenant_secret *secret)
+{
+    kubeconfig_fetch_reset(&tenant->fetch);
+    tenant_dequeue(tenant->tenants, tenant);
+    tenant->uid = secret->uid;
+    tenant->content = (struct fingerprint){0};
+    tenant->fetch_failure_reported = false;
+    tenant->watched.named_at = secret->created;
+    watched_cluster_reserve(&tenant->watched);
+}
+
 static struct tenant *tenant_find(const struct tenants *tenants, const char *name)
 {
     struct tenant *tenant;
@@ -136,12 +172,15 @@ static struct tenant *tenant_add(struct tenants *tenants, const char *name)
     watched_cluster_init(&tenant->watched, tenants->fleet, tenant->name, SOURCE_DISCOVERY, "--discover");
     tenant->watched.load_now = tenant_load_now;
     tenant->tenants = tenants;
+    tenant->fetch = (struct kubeconfig_fetch){
+        .options = &tenants->fetching, .tenant_name = tenant->name, .tenant = tenant};
     return tenant;
 }
 
 static void tenant_remove(struct tenants *tenants, struct tenant *tenant)
 {
     watched_cluster_remove(&tenant->watched);
+    kubeconfig_fetch_reset(&tenant->fetch);
     tenant_dequeue(tenants, tenant);
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds this tenant, so it exists */
     HASH_DELETE(hh, tenants->by_name, tenant);
@@ -159,20 +198,11 @@ bool tenants_update(struct tenants *tenants, struct tenant_secret *secret, uint6
     if (list != 0)
         tenant->last_list = list;
 
-    /* Another Secret under the same name is another tenant, which inherits nothing. */
-    if (is_new_secret) {
-        tenant->uid = secret->uid;
-        tenant->watched.named_at = secret->created;
-        watched_cluster_reserve(&tenant->watched);
-    }
-    if (is_new_secret || !fingerprint_equal(&secret->content, &tenant->content)) {
-        tenant->failure_reported = false;
-        tenant_enqueue(tenants, tenant, secret);
-        return true;
-    }
-    /* One that failed is tried again: its name may be free now, or a library may have lacked memory. */
-    if (tenant->failure_reported || !tenant->watched.cluster)
-        tenant_enqueue(tenants, tenant, secret);
+    if (is_new_secret)
+        tenant_start_afresh(tenant, secret);
+    if (tenants->fetching.preset->labels_other_secrets)
+        return kubeconfig_fetch_update(&tenant->fetch, secret, tenant_needs_retry(tenant));
+    tenant_take_kubeconfig(tenant, secret);
     return true;
 }
 
@@ -194,15 +224,30 @@ void tenants_keep_listed(struct tenants *tenants, uint64_t list)
     }
 }
 
-struct tenants *tenants_create(struct fleet *fleet)
+struct tenants *tenants_create(struct fleet *fleet, const struct preset *preset, const char *key)
 {
     struct tenants *tenants = calloc(1, sizeof *tenants);
     if (!tenants)
         return NULL;
     tenants->fleet = fleet;
+    tenants->fetching =
+        (struct kubeconfig_fetch_options){.fetcher = kubeconfig_fetcher_create(&fleet->transfers),
+                                          .preset = preset,
+                                          .key = key,
+                                          .on_fetched = tenant_take_kubeconfig,
+                                          .on_failed = tenant_on_fetch_failed};
+    if (!tenants->fetching.fetcher) {
+        free(tenants);
+        return NULL;
+    }
     (void)uv_timer_init(fleet->timer.loop, &tenants->timer);
     tenants->timer.data = tenants;
     return tenants;
+}
+
+void tenants_use(struct tenants *tenants, struct endpoint *endpoint)
+{
+    api_fetcher_use(tenants->fetching.fetcher, endpoint);
 }
 
 static void tenants_free(uv_handle_t *timer)
@@ -216,5 +261,6 @@ void tenants_stop(struct tenants *tenants)
         return;
     /* No list ever has this number. */
     tenants_keep_listed(tenants, UINT64_MAX);
+    api_fetcher_stop(tenants->fetching.fetcher);
     uv_close((uv_handle_t *)&tenants->timer, tenants_free);
 }

@@ -4,27 +4,17 @@
  * work is queued, and a timer does it a few tenants at a time. Event loop only. */
 #pragma once
 
-#include "cache/fingerprint.h"
 #include "cache/fleet.h"
-#include "cache/sources/preset.h"
-
-/* What the management cluster says of one tenant. */
-struct tenant_secret {
-    struct tenant_name name;
-    struct fingerprint uid;
-    struct instant created;     /* zero where the Secret does not say */
-    struct fingerprint content; /* of the kubeconfig, or of the fault's text */
-    struct buffer kubeconfig;
-    struct problem *fault; /* in place of a kubeconfig; else NULL */
-};
-
-/* Frees the kubeconfig and the fault. Any thread. */
-void tenant_secret_clear(struct tenant_secret *secret);
+#include "cache/kube/endpoint.h"
+#include "cache/sources/tenant_secret.h"
 
 struct tenants;
 
-/* NULL when memory has run out. */
-MUST_CHECK struct tenants *tenants_create(struct fleet *fleet);
+/* The key is borrowed, and is NULL for the preset's own. NULL when memory has run out. */
+MUST_CHECK struct tenants *tenants_create(struct fleet *fleet, const struct preset *preset, const char *key);
+
+/* Holds the management cluster's endpoint, to fetch the Secrets of which only metadata is watched. */
+void tenants_use(struct tenants *tenants, struct endpoint *endpoint);
 
 /* Removes every cluster. The memory is freed as the loop runs on. Takes NULL. */
 void tenants_stop(struct tenants *tenants);

@@ -193,3 +193,18 @@ void watched_cluster_fail(struct watched_cluster *watched, const struct problem 
     /* With no endpoint there is nothing to try, so no review need wait. */
     freshness_refused(&watched->cluster->freshness, INT64_MAX);
 }
+
+void watched_cluster_delay(struct watched_cluster *watched, const struct problem *cause, bool is_lasting)
+{
+    if (!watched->cluster)
+        return;
+    struct freshness *freshness = &watched->cluster->freshness;
+    int64_t now = clock_monotonic();
+    if (watched->reflector) {
+        freshness_warn(freshness, cause->text, now);
+        return;
+    }
+    freshness_broken(freshness, cause->text, now);
+    if (is_lasting)
+        freshness_refused(freshness, now);
+}

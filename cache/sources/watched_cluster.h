@@ -38,5 +38,9 @@ MUST_CHECK bool watched_cluster_connect(struct watched_cluster *watched, struct 
  * same, so that its reviews are failures that give this cause. */
 void watched_cluster_fail(struct watched_cluster *watched, const struct problem *cause);
 
+/* The source could not get at its endpoint, and will try again. An earlier one stays in force. Reviews go on
+ * waiting for the next attempt, unless the cause is one that only a person can mend. */
+void watched_cluster_delay(struct watched_cluster *watched, const struct problem *cause, bool is_lasting);
+
 /* Stops the watch and gives up the name. */
 void watched_cluster_remove(struct watched_cluster *watched);

@@ -191,3 +191,78 @@ def test_flags_outrank_folders_which_outrank_discovery_for_good(api, management,
     assert gate.review(TOKEN, "ns:flag").verdict == gate.review(OTHER, "ns:late").verdict == GRANT
     until(lambda: not api.cluster("discovered").watching(), what="the loser's watch to close")
     assert not api.cluster("usurper").requests
+
+
+def capi_tenant(api, name, *tokens, backend=None, uid="1"):
+    entry = tenant(api, name, *tokens, preset="cluster-api", backend=backend)
+    entry["metadata"]["uid"] = uid
+    return entry
+
+
+def fetches(management, name):
+    return [each for each in management.lists() if each.name == f"{name}-kubeconfig"]
+
+
+@pytest.mark.parametrize("fault, cause", [
+    (lambda exchange: exchange.fail(503), "503"), (lambda exchange: exchange.reply(200, b" " * (5 << 20)), "limit")])
+def test_a_failed_fetch_is_explained_and_retried_and_drops_nothing(api, management, discover, fault, cause):
+    management.put(capi_tenant(api, "old", TOKEN))
+    gate = discover("cluster-api", "--max-wait=0s")
+    gate.await_review(TOKEN, "ns:old", "grant")
+    management.inject(lambda exchange: fault(exchange) if exchange.name else NotImplemented)
+    management.put(capi_tenant(api, "old", OTHER, backend="moved"), capi_tenant(api, "new", TOKEN))
+    gate.await_event("reload-failed", count=2)
+    error = gate.review(TOKEN, "ns:new").json["status"]["error"]
+    assert "fetching the kubeconfig Secret" in error and cause in error
+    for _ in during(1):
+        assert gate.review(TOKEN, "ns:old").verdict == GRANT
+    assert len(fetches(management, "new")) <= 5
+    management.heal()
+    gate.await_review(TOKEN, "ns:new", "grant")
+    gate.await_review(OTHER, "ns:old", "grant")
+    assert len(gate.events("reload-failed")) == 2
+
+
+@pytest.mark.parametrize("uid", ["1", "2"])
+def test_a_late_answer_does_not_outlive_a_newer_secret(api, management, discover, uid):
+    read, release = threading.Event(), threading.Event()
+
+    def answer_late(exchange):
+        management.heal()
+        page = management.page(exchange)
+        read.set()
+        release.wait(10)
+        exchange.reply(200, page)
+
+    gate = discover("cluster-api", "--max-wait=0s")
+    until(management.watching)
+    management.inject(answer_late)
+    management.put(capi_tenant(api, "blue", TOKEN, backend="first"))
+    assert read.wait(5)
+    management.put(capi_tenant(api, "blue", OTHER, backend="second", uid=uid), capi_tenant(api, "marker", TOKEN))
+    gate.await_review(TOKEN, "ns:marker", "grant")
+    release.set()
+    gate.await_review(OTHER, "ns:blue", "grant")
+    for _ in during(0.3):
+        assert gate.review(TOKEN, "ns:blue").verdict == NOT_FOUND
+    assert uid == "1" or not api.cluster("first").requests
+
+
+def test_a_held_review_jumps_the_fetch_queue(api, management, discover):
+    management.put(*(capi_tenant(api, f"a{n}", backend="idle") for n in range(200)), capi_tenant(api, "z", TOKEN))
+    management.inject(lambda exchange: exchange.closed(wait=0.3 if exchange.name else 0) or NotImplemented)
+    gate = discover("cluster-api", ready=False)
+    assert gate.review(TOKEN, "ns:z").verdict == GRANT
+    assert len(management.lists()) < 100
+    assert len({each.connection for each in management.lists() if each.name}) <= 8
+
+
+def test_a_secret_that_is_rewritten_without_pause_is_fetched_at_a_pace(api, management, discover):
+    gate, noisy = discover("cluster-api"), capi_tenant(api, "noisy")
+    for _ in during(1, 0.002):
+        management.put(noisy)
+    management.put(capi_tenant(api, "noisy", OTHER, backend="last"), capi_tenant(api, "quiet", TOKEN))
+    gate.await_review(TOKEN, "ns:quiet", "grant")
+    gate.await_review(OTHER, "ns:noisy", "grant")
+    assert len(fetches(management, "noisy")) <= 10
+    until(lambda: all(each.closed() for each in management.lists() if each.name), what="idle connections to close")

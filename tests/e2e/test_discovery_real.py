@@ -1,10 +1,16 @@
 """Discovery from a real management cluster."""
+import re
+import select
+import socket
+import ssl
 import time
 
 import pytest
 
 from harness.client import GRANT, NOT_FOUND
-from harness.objects import MISSING, OTHER, TOKEN, b64, discovery_secret, inline, mount, secret, token_secret
+from harness.listener import Listener
+from harness.objects import (MISSING, OTHER, TOKEN, b64, discovery_secret, inline, kubeconfig, mount, secret,
+                             token_secret, write)
 from harness.pki import Pair
 from harness.shims import moved_folder
 from harness.traffic import Traffic
@@ -115,3 +121,56 @@ def test_in_a_pod_the_service_account_serves_tokens_and_discovery(cluster, names
     gate.until(lambda: gate.get("/readyz").status == 200, 20, "readiness")
     gate.await_review(TOKEN, "home", "grant")
     gate.await_review(OTHER, f"{namespace}:tenant", "grant")
+
+
+class Recorder(Listener):
+    """Relays plain HTTP on loopback to a cluster. `replies` holds all that it sent, for each connection."""
+
+    def __init__(self, cluster):
+        self.cluster, self.replies = cluster, []
+        super().__init__()
+
+    def converse(self, connection):
+        context = ssl.create_default_context(cafile=self.cluster.ca.cert)
+        plain = socket.create_connection(("127.0.0.1", int(self.cluster.url.split(":")[-1])))
+        reply = bytearray()
+        self.replies.append(reply)
+        with context.wrap_socket(plain, server_hostname="127.0.0.1") as upstream:
+            while True:
+                for source in select.select([connection, upstream], [], [])[0]:
+                    data = source.recv(65536)
+                    if not data:
+                        return
+                    if source is upstream:
+                        reply += data
+                    (connection if source is upstream else upstream).sendall(data)
+
+
+def test_cluster_api_downloads_no_secret_but_the_kubeconfigs(cluster, namespace, api, serve, stack, tmp_path):
+    cluster.kubectl("create", "role", "reader", "--verb=list,watch", "--resource=secrets", "-n", namespace)
+    cluster.kubectl("create", "serviceaccount", "bootgate", "-n", namespace)
+    cluster.kubectl("create", "rolebinding", "reader", "--role=reader", f"--serviceaccount={namespace}:bootgate",
+                    "-n", namespace)
+    user = {"token": cluster.kubectl("create", "token", "bootgate", "-n", namespace).strip()}
+    private = "private material"
+
+    def create_cluster(name):
+        api.cluster(name, TOKEN)
+        entry = discovery_secret("cluster-api", namespace, name, api.config(name))
+        for other in ["ca", "worker-0", "user-kubeconfig"]:
+            cluster.create(secret(f"{name}-{other}", {"value": private}, namespace, labels=entry["metadata"]["labels"]))
+        return cluster.create(entry)["data"]["value"].encode()
+
+    recorder = stack.enter_context(Recorder(cluster))
+    path = write(tmp_path / "management.yaml", kubeconfig(f"http://127.0.0.1:{recorder.port}", user=user))
+    listed = create_cluster("listed")
+    gate = serve("--discover", "cluster-api", "--discover-kubeconfig", path, "--discover-namespace", namespace,
+                 "--max-staleness", "3s")
+    watched = create_cluster("watched")
+    for name in ["listed", "watched"]:
+        gate.await_review(TOKEN, f"{namespace}:{name}", "grant")
+    until(lambda: b"".join(recorder.replies).count(b'"SecretList"') > 2, what="a probe")
+    wire = re.sub(rb"\r\n[0-9a-f]+\r\n", b"", b"".join(recorder.replies))
+    assert b"listed-ca" in wire and b"watched-ca" in wire and b64(private).encode() not in wire
+    assert (wire.count(listed), wire.count(watched)) == (1, 1)
+    assert not gate.events("discovery-state", state="interrupted")

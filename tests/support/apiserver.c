@@ -81,9 +81,31 @@ static void answer(const char *request)
     }
 }
 
+/* The next connection that is not for a fetch, or -1. A fetch is answered here, and its connection closed. */
+static int accept_newcomer(void)
+{
+    static int waiting = -1;
+    if (waiting < 0 && listener >= 0)
+        waiting = accept(listener, NULL, NULL);
+    char request[4096] = "";
+    if (apiserver.fetched && recv(waiting, request, sizeof request - 1, MSG_DONTWAIT | MSG_PEEK) < 0)
+        return -1;
+    int newcomer = waiting;
+    waiting = -1;
+    if (!apiserver.fetched || strstr(request, "labelSelector"))
+        return newcomer;
+    if (recv(newcomer, request, sizeof request, MSG_DONTWAIT) > 0)
+        apiserver.fetches++;
+    const char *reply = text_of("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %zu\r\n\r\n%s",
+                                strlen(apiserver.fetched), apiserver.fetched);
+    (void)send(newcomer, reply, strlen(reply), MSG_NOSIGNAL);
+    close(newcomer);
+    return -1;
+}
+
 void apiserver_serve(void)
 {
-    int newcomer = listener >= 0 ? accept(listener, NULL, NULL) : -1;
+    int newcomer = accept_newcomer();
     if (newcomer >= 0) {
         apiserver_hang_up();
         connection = newcomer;

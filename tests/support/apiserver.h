@@ -9,7 +9,10 @@ struct apiserver {
     int refusal;          /* a status to give instead, or zero */
     int list_refusal;     /* the same, for lists and probes alone */
     const char *replay;   /* events that each watch starts with, or NULL */
-    bool stalled;         /* requests wait, unread */
+    /* If set, the page for a list of one name, which comes on a connection of its own. */
+    const char *fetched;
+    unsigned fetches;
+    bool stalled; /* requests wait, unread */
     unsigned lists;
     unsigned watches;
     unsigned probes; /* each is answered with the version 100 + probes */

@@ -30,7 +30,7 @@ static void discover(const char *items)
     static const char *path;
     if (!path)
         path = scratch_write("config", kubeconfig_for(apiserver_url(), "reader"));
-    apiserver = (struct apiserver){.pages = {page_of(items, "")}};
+    apiserver = (struct apiserver){.pages = {page_of(items, "")}, .fetched = page_of(east("1"), "")};
     rig_start();
     struct discovery_options options = {preset_named("cluster-api"), path, .selector = "a in (b)"};
     EXPECT(source_add_discovery(&fleet, &options, &(struct problem){0}));
@@ -42,6 +42,7 @@ static void discover(const char *items)
 static const char *send_event(const char *type, const char *object)
 {
     heard();
+    apiserver.fetched = page_of(object, "");
     apiserver_send(event_of(type, object));
     rig_settle();
     return heard();
@@ -90,6 +91,16 @@ TEST(a_bad_kubeconfig_is_reported_once_however_often_it_is_tried)
     discover("");
     EXPECT_MENTION(send_event("ADDED", bad), "reload-failed");
     EXPECT_TEXT(send_event("MODIFIED", bad), "");
+    rig_stop();
+}
+
+TEST(a_relist_fetches_nothing_that_is_unchanged)
+{
+    discover(east("1"));
+    apiserver_hang_up();
+    rig_pass(3);
+    EXPECT_EQUAL(apiserver.lists, 2);
+    EXPECT_EQUAL(apiserver.fetches, 1);
     rig_stop();
 }
 

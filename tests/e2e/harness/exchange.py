@@ -27,10 +27,13 @@ class Exchange:
         self.path, self.query = url.path, dict(parse_qsl(url.query, keep_blank_values=True))
         self.is_watch = self.query.get("watch") in ("1", "true")
         self.is_probe = "metadata.name=bootgate_probe" in self.query.get("fieldSelector", "")
+        # The name that a list of one Secret asks for, or "".
+        self.name = self.query.get("fieldSelector", "").partition("metadata.name=")[2]
         self.headers = {}
         while header := stream.readline(65536).decode().strip():
             name, _, value = header.partition(":")
             self.headers[name.lower()] = value.strip()
+        self.wants_metadata = "as=PartialObjectMetadata" in self.headers.get("accept", "")
         certificate = connection.getpeercert() if hasattr(connection, "getpeercert") else None
         subject = dict(part[0] for part in certificate["subject"]) if certificate else {}
         # Who is calling: a certificate's common name, else a bearer token.

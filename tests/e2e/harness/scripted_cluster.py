@@ -15,11 +15,18 @@ def _selects(exchange, secret):
     metadata = secret["metadata"]
     if "/namespaces/" in exchange.path and not exchange.path.endswith(f"/{metadata['namespace']}/secrets"):
         return False
-    if exchange.query.get("fieldSelector", "") not in ("", f"type={secret.get('type')}"):
+    if exchange.query.get("fieldSelector", "") not in ("", f"type={secret.get('type')}",
+                                                       f"metadata.name={metadata['name']}"):
         return False
     labels = metadata.get("labels", {})
     terms = [term.partition("=") for term in exchange.query.get("labelSelector", "").split(",") if term]
     return all(key in labels and (not equals or labels[key] == value) for key, equals, value in terms)
+
+
+def _as_asked(exchange, secret):
+    if not exchange.wants_metadata:
+        return secret
+    return {"kind": "PartialObjectMetadata", "apiVersion": "meta.k8s.io/v1", "metadata": secret["metadata"]}
 
 
 class ScriptedCluster:
@@ -121,6 +128,9 @@ class ScriptedCluster:
         with self._changed:
             if exchange.query.get("continue"):
                 rest, version = self._pages[exchange.query["continue"]]
+            elif exchange.name:
+                found = self._secrets.get((exchange.path.split("/")[-2], exchange.name))
+                rest, version = [found] if found else [], self._version
             else:
                 rest, version = [self._secrets[key] for key in sorted(self._secrets)], self._version
                 self._pages = dict(list(self._pages.items())[-4:])
@@ -132,6 +142,9 @@ class ScriptedCluster:
         # Like a real list: filtered after paging, and its items carry no kind.
         items = [{key: value for key, value in secret.items() if key not in ("kind", "apiVersion")}
                  for secret in rest[:size] if _selects(exchange, secret)]
+        if exchange.wants_metadata:
+            return {"kind": "PartialObjectMetadataList", "apiVersion": "meta.k8s.io/v1", "metadata": metadata,
+                    "items": [_as_asked(exchange, item) for item in items]}
         return {"kind": "SecretList", "apiVersion": "v1", "metadata": metadata, "items": items}
 
     def _probe(self, exchange):
@@ -164,7 +177,7 @@ class ScriptedCluster:
             seen += len(fresh)
             for kind, secret in fresh:
                 if _selects(exchange, secret):
-                    exchange.event(kind, secret)
+                    exchange.event(kind, _as_asked(exchange, secret))
         if self.bookmarks and deadline:
             exchange.event("BOOKMARK", {"kind": "Secret", "apiVersion": "v1",
                                         "metadata": {"resourceVersion": str(seen)}})
