@@ -12,6 +12,8 @@
 #include <string.h>
 
 #define UNTRUSTED_LIMIT (128 * KIB)
+#define UNTRUSTED_CA_CERTIFICATES 100
+#define UNTRUSTED_CLIENT_CERTIFICATES 10
 #define UNTRUSTED_KEY_LIMIT (4 * KIB)
 #define UNTRUSTED_KEY_BITS 4096
 #define SERVICE_ACCOUNT "/var/run/secrets/kubernetes.io/serviceaccount/"
@@ -232,6 +234,27 @@ static bool read_current_context(void *context, const struct document *document,
     return read_user_entry(reader, user);
 }
 
+static size_t count_pem_blocks(const struct buffer *pem)
+{
+    size_t count = 0;
+    for (struct span rest = buffer_span(pem); rest.size > 0; rest.data++, rest.size--) {
+        if (span_starts_with(rest, "-----BEGIN "))
+            count++;
+    }
+    return count;
+}
+
+/* Certificates are parsed on the event loop, at each connection too, and a client's several times over. */
+static bool check_untrusted_certificate_counts(const struct endpoint *endpoint, struct problem *problem)
+{
+    if (count_pem_blocks(&endpoint->ca) > UNTRUSTED_CA_CERTIFICATES)
+        return problem_too_large(problem, "certificate-authority is over the limit of 100 certificates");
+    if (count_pem_blocks(&endpoint->certificate) > UNTRUSTED_CLIENT_CERTIFICATES)
+        return problem_too_large(problem, "client-certificate is over the limit of 10 certificates");
+    return true;
+}
+
+/* path is NULL for a discovered kubeconfig. */
 static struct endpoint *parse_kubeconfig(struct span text, struct file_set *files, const char *path,
                                          struct problem *problem)
 {
@@ -243,6 +266,8 @@ static struct endpoint *parse_kubeconfig(struct span text, struct file_set *file
     struct kubeconfig_reader reader = {
         .endpoint = endpoint, .files = files, .path = path, .problem = problem};
     if (!document_only(text, read_current_context, &reader, problem))
+        goto fail;
+    if (!path && !check_untrusted_certificate_counts(endpoint, problem))
         goto fail;
     if (!endpoint_check(endpoint, problem))
         goto fail;

@@ -172,6 +172,25 @@ TEST(a_discovered_kubeconfig_can_name_no_file_proxy_or_plain_server)
     }
 }
 
+static const char *config_with_certificates(size_t authorities, size_t chain)
+{
+    struct pair pair = pair_create("P-256");
+    return config(text_of(SERVER ", certificate-authority-data: %s",
+                          base64_of(repeated(pair.certificate, authorities))),
+                  text_of("client-certificate-data: %s, client-key-data: %s",
+                          base64_of(repeated(pair.certificate, chain)), base64_of(pair.key)));
+}
+
+TEST(only_a_discovered_kubeconfig_is_limited_in_its_certificates)
+{
+    EXPECT_THAT(loads_untrusted(config_with_certificates(100, 10)), "%s", problem.text);
+    EXPECT(!loads_untrusted(config_with_certificates(101, 1)));
+    EXPECT_MENTION(problem.text, "limit of 100 certificates");
+    EXPECT(!loads_untrusted(config_with_certificates(1, 11)));
+    EXPECT_MENTION(problem.text, "limit of 10 certificates");
+    EXPECT(loads(config_with_certificates(101, 11)));
+}
+
 TEST(a_kubeconfig_may_have_4_mib_and_not_a_byte_more)
 {
     const char *text = config(SERVER, "");
