@@ -83,6 +83,7 @@ static void start_next_job(struct decode_queue *queue, struct decode_lane *lane)
     struct decode_job *job = lane->waiting;
     if (!job)
         return;
+    wanted = USUAL_EXPANSION * job->order.text_size;
     /* Crafted JSON can take 80 times its size. The other lane may need the other half of the room. */
     job->parse_budget = room / 2;
     if (job->parse_budget < wanted)
