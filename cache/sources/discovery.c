@@ -210,11 +210,11 @@ static struct buffer collection_of(const struct discovery_options *options)
 /* Within one namespace, since across all of them the API server would have to read every Secret. */
 static struct buffer probe_of(const struct discovery_options *options)
 {
-    const char *namespace = options->namespace;
-    if (!namespace)
-    namespace = "default";
+    const char *scope = "default";
+    if (options->namespace)
+        scope = options->namespace;
     struct buffer path = buffer_with_limit(COLLECTION_LIMIT);
-    buffer_printf(&path, "/api/v1/namespaces/%s/secrets?fieldSelector=%s", namespace, PROBE_FIELD_SELECTOR);
+    buffer_printf(&path, "/api/v1/namespaces/%s/secrets?fieldSelector=%s", scope, PROBE_FIELD_SELECTOR);
     return path;
 }
 

@@ -42,6 +42,7 @@ struct tenants {
 static void tenant_dequeue(struct tenants *tenants, struct tenant *tenant)
 {
     if (tenant->queued)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): this tenant is in the queue */
         DL_DELETE(tenants->queue, tenant);
     tenant->queued = false;
     buffer_free(&tenant->kubeconfig);
@@ -182,7 +183,7 @@ static void tenant_remove(struct tenants *tenants, struct tenant *tenant)
     watched_cluster_remove(&tenant->watched);
     kubeconfig_fetch_reset(&tenant->fetch);
     tenant_dequeue(tenants, tenant);
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds this tenant, so it exists */
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference,clang-analyzer-unix.Malloc): it is in the table */
     HASH_DELETE(hh, tenants->by_name, tenant);
     free(tenant);
 }
