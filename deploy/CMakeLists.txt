@@ -9,6 +9,7 @@ if(GZIP)
     string(APPEND manual ".gz")
 endif()
 
+install(PROGRAMS package/kubectl-bootgate DESTINATION "${CMAKE_INSTALL_BINDIR}")
 install(FILES "${manual}" DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
 install(FILES package/completion.bash RENAME bootgate
         DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")

@@ -83,6 +83,12 @@ def test_an_installed_program_serves_a_review(outcome, tmp_path, source):
         assert client.review(token).verdict == ("grant", "ok")
 
 
+@pytest.mark.parametrize("source", ["clone", "package"])
+def test_kubectl_finds_the_installed_plugin(outcome, source):
+    path = f"{outcome.prefixes[source]}/bin:/usr/bin:/bin"
+    assert "--release" in run(program("kubectl"), "bootgate", "status", "--help", env={"PATH": path}).stdout
+
+
 def test_apt_accepts_the_package_and_it_names_its_libraries(outcome):
     assert "Inst bootgate" in run("apt-get", "install", "--simulate", "--reinstall", outcome.package).stdout
     depends = run("dpkg-deb", "--field", outcome.package, "Depends").stdout
