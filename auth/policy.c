@@ -16,7 +16,7 @@ void policy_free(struct policy *policy)
     free(policy);
 }
 
-static bool rule_applies(const struct policy_rule *rule, const char *cluster)
+bool policy_rule_applies(const struct policy_rule *rule, const char *cluster)
 {
     struct splitter patterns = span_split(buffer_span(&rule->patterns), '\0');
     struct span pattern;
@@ -73,7 +73,7 @@ enum reason policy_judge(const struct policy *policy, const char *cluster, const
         return REASON_OK;
     for (size_t i = 0; i < policy->count; i++) {
         const struct policy_rule *rule = &policy->rules[i];
-        if (!rule_applies(rule, cluster))
+        if (!policy_rule_applies(rule, cluster))
             continue;
         enum reason reason = rule_judge(rule, secret, now);
         if (reason != REASON_OK)

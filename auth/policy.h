@@ -23,6 +23,9 @@ struct policy {
 /* Frees the policy, its array of rules and their buffers. It takes NULL. */
 void policy_free(struct policy *policy);
 
+/* Whether one of the rule's patterns matches the cluster's name. */
+bool policy_rule_applies(const struct policy_rule *rule, const char *cluster);
+
 /* REASON_OK, or the first refusal by a rule that matches the cluster. A NULL policy refuses nothing. */
 MUST_CHECK enum reason policy_judge(const struct policy *policy, const char *cluster,
                                     const struct secret *secret, struct instant now);

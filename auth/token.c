@@ -62,6 +62,44 @@ token_id token_id_of_secret_name(struct span name)
     return token_id_parse(name);
 }
 
+static bool is_space_or_quote(char byte)
+{
+    return is_space(byte) || span_contains(SPAN("\"'`"), byte);
+}
+
+/* k3s writes K10, the hash of its CA and two colons in front of a bootstrap token. */
+static struct span without_k3s_prefix(struct span text)
+{
+    struct span rest = text;
+    if (!span_take_prefix(&rest, "K10"))
+        return text;
+    (void)span_take_while(&rest, is_letter_or_digit);
+    if (!span_take_prefix(&rest, "::"))
+        return text;
+    return rest;
+}
+
+token_id token_id_of_malformed(struct span text)
+{
+    (void)span_take_while(&text, is_space_or_quote);
+    text = without_k3s_prefix(text);
+
+    /* Most tokens of other kinds are ruled out here, without reading more of them. */
+    if (text.size < TOKEN_ID_LENGTH)
+        return 0;
+    struct span rest = {text.data + TOKEN_ID_LENGTH, text.size - TOKEN_ID_LENGTH};
+    if (!span_starts_with(rest, ".") && !span_all(rest, is_space_or_quote))
+        return 0;
+
+    char lower_case[TOKEN_ID_LENGTH];
+    for (size_t i = 0; i < TOKEN_ID_LENGTH; i++) {
+        lower_case[i] = text.data[i];
+        if (text.data[i] >= 'A' && text.data[i] <= 'Z')
+            lower_case[i] = (char)(text.data[i] - 'A' + 'a');
+    }
+    return token_id_parse((struct span){lower_case, sizeof lower_case});
+}
+
 struct token_id_text token_id_format(token_id id)
 {
     struct token_id_text out = {0};

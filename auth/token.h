@@ -31,6 +31,10 @@ MUST_CHECK bool token_secret_valid(struct span secret);
 token_id token_id_parse(struct span text);
 token_id token_id_of_secret_name(struct span name);
 
+/* The ID in text that starts like a token, whatever follows its dot. It may have capitals, and white space,
+ * quotes or k3s's prefix in front. Zero for any other text. It is for explanations, and grants nothing. */
+token_id token_id_of_malformed(struct span text);
+
 struct token_id_text {
     char text[TOKEN_ID_LENGTH + 1];
 };

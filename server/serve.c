@@ -68,9 +68,21 @@ static bool follow_settings(struct server *server, struct problem *problem)
     return follow_setting(server, FLAG_POLICY, &api->policy, &policy_setting_type, problem);
 }
 
-static bool add_source(struct server *server, const struct argument *given, struct problem *problem)
+static bool add_discovery(struct server *server, const char *preset, struct problem *problem)
 {
     const struct arguments *arguments = server->arguments;
+    struct discovery_options options = {preset_named(preset), argument(arguments, FLAG_DISCOVER_KUBECONFIG),
+                                        argument(arguments, FLAG_DISCOVER_NAMESPACE),
+                                        argument(arguments, FLAG_DISCOVER_SELECTOR),
+                                        argument(arguments, FLAG_DISCOVER_KEY)};
+    if (!source_add_discovery(&server->fleet, &options, problem))
+        return false;
+    server->api.discoveries[server->fleet.discovery_count - 1] = options;
+    return true;
+}
+
+static bool add_source(struct server *server, const struct argument *given, struct problem *problem)
+{
     struct fleet *fleet = &server->fleet;
     struct named_source source;
     switch (given->flag) {
@@ -86,13 +98,7 @@ static bool add_source(struct server *server, const struct argument *given, stru
     case FLAG_KUBECONFIG_DIR:
         return source_add_kubeconfig_folder(fleet, given->value, problem);
     default:
-        return source_add_discovery(fleet,
-                                    &(struct discovery_options){preset_named(given->value),
-                                                                argument(arguments, FLAG_DISCOVER_KUBECONFIG),
-                                                                argument(arguments, FLAG_DISCOVER_NAMESPACE),
-                                                                argument(arguments, FLAG_DISCOVER_SELECTOR),
-                                                                argument(arguments, FLAG_DISCOVER_KEY)},
-                                    problem);
+        return add_discovery(server, given->value, problem);
     }
 }
 
@@ -267,6 +273,7 @@ static void server_destroy(struct server *server)
     setting_destroy(&api->tls.client_ca);
     setting_destroy(&api->tls.deny_list);
     setting_destroy(&api->policy);
+    tallies_destroy(&api->tallies);
 }
 
 static bool server_start(struct server *server, struct problem *problem)

@@ -1,5 +1,6 @@
 #include "auth/base/printable.h"
 
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -59,12 +60,33 @@ static struct span take_character(struct span *input, char escape[ESCAPE_SIZE])
     return span_of(escape);
 }
 
+static bool (*_Atomic public_words)(struct span word);
+
+void printable_set_public_words(bool (*is_public)(struct span word))
+{
+    public_words = is_public;
+}
+
+static bool word_is_public(struct span word)
+{
+    bool (*is_public)(struct span) = public_words;
+    if (!is_public)
+        return false;
+    return is_public(word);
+}
+
 /* word is a whole run of letters and digits. */
 static bool may_be_secret(struct span word, bool after_id, enum concealment concealment)
 {
     if (word.size < SECRET_LENGTH)
         return false;
-    return after_id || concealment == CONCEAL_LONG_RUNS;
+    if (concealment == CONCEAL_LONG_RUNS)
+        return true;
+    if (!after_id)
+        return false;
+    if (concealment == CONCEAL_TOKENS_AND_NAMES)
+        return true;
+    return !word_is_public(word);
 }
 
 /* The input is copied in pieces, each a word or one other character. A piece is copied whole or not at all,

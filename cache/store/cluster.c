@@ -1,6 +1,7 @@
 #include "cache/store/cluster.h"
 
 #include "cache/clock.h"
+#include "cache/store/public_words.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +27,10 @@ struct cluster *cluster_create(const char *name, const char *source, int64_t max
     struct cluster *cluster = malloc(sizeof *cluster + name_size);
     if (!cluster)
         return NULL;
+    if (!public_words_add(name)) {
+        free(cluster);
+        return NULL;
+    }
     *cluster = (struct cluster){.holders = 1,
                                 .source = source,
                                 .added = clock_wall(),
@@ -50,6 +55,7 @@ void cluster_release(struct cluster *cluster)
         return;
     if (atomic_fetch_sub(&cluster->holders, 1) > 1)
         return;
+    public_words_remove(cluster->name);
     store_free(&cluster->store);
     history_destroy(&cluster->history);
     freshness_destroy(&cluster->freshness);
@@ -103,6 +109,14 @@ void cluster_lister_close(struct cluster_lister *lister)
 {
     record_release(lister->found);
     *lister = (struct cluster_lister){0};
+}
+
+bool cluster_has(struct cluster *cluster, token_id id)
+{
+    pthread_mutex_lock(&cluster->store_lock);
+    bool found = store_find(&cluster->store, id) != NULL;
+    pthread_mutex_unlock(&cluster->store_lock);
+    return found;
 }
 
 struct record *cluster_peek(struct cluster *cluster, token_id id)

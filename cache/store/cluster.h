@@ -54,6 +54,7 @@ struct secret_lister cluster_lister_open(struct cluster_lister *lister, struct c
 void cluster_lister_close(struct cluster_lister *lister); /* takes a zeroed one too */
 
 /* For the inventory: what is stored, whatever its freshness. The caller releases each record. */
+bool cluster_has(struct cluster *cluster, token_id id);
 MUST_CHECK struct record *cluster_peek(struct cluster *cluster, token_id id);
 MUST_CHECK size_t cluster_page(struct cluster *cluster, token_id first, struct record **out, size_t most);
 

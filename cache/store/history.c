@@ -17,7 +17,10 @@ struct history_entry {
     enum history_kind kind;
     uint64_t sequence; /* orders entries even where the clock was set back */
     struct instant updated;
+    uint64_t count;
+    enum reason reason;
     struct instant expires; /* of a deleted token */
+    struct record *record;  /* of a deleted token; held, or NULL */
     struct history_entry *prev;
     struct history_entry *next;
     UT_hash_handle hh;
@@ -35,6 +38,7 @@ void history_destroy(struct history *history)
         struct history_entry *entry = history->kinds[kind].oldest;
         while (entry) {
             struct history_entry *next = entry->next;
+            record_release(entry->record);
             free(entry);
             entry = next;
         }
@@ -83,8 +87,18 @@ static void unlist_history_entry(struct history *history, struct history_entry *
     list->length--;
 }
 
+static void drop_deleted_record(struct history *history, struct history_entry *entry)
+{
+    if (!entry->record)
+        return;
+    history->record_bytes -= record_size(entry->record);
+    record_release(entry->record);
+    entry->record = NULL;
+}
+
 static void forget_history_entry(struct history *history, struct history_entry *entry)
 {
+    drop_deleted_record(history, entry);
     mark_incomplete_until(history, entry->updated);
     unlist_history_entry(history, entry);
     HASH_DELETE(hh, history->entries, entry);
@@ -111,6 +125,7 @@ static struct history_entry *upsert_history_entry(struct history *history, enum 
     entry->kind = kind;
     entry->sequence = ++history->updates;
     entry->updated = now;
+    entry->count++;
     DL_APPEND(list->oldest, entry);
     list->length++;
     return entry;
@@ -129,6 +144,8 @@ static enum history_kind history_kind_of(const struct history *history, const st
 {
     if (review->reason == REASON_OK)
         return HISTORY_GRANTED;
+    if (review->reason == REASON_NOT_BOOTSTRAP_TOKEN)
+        return HISTORY_MALFORMED;
     if (review->reason == REASON_WRONG_SECRET)
         return HISTORY_WRONG_SECRET;
     /* Reasons are in the order of their rules, so a later one means that the secret matched. */
@@ -149,19 +166,68 @@ static void note_caller_expiry(struct history *history, struct instant expires, 
     }
 }
 
+static void remember_review(struct history *history, const struct history_review *review, struct instant now)
+{
+    if (review->id == 0)
+        return;
+    /* Text that only looks like an ID may be the start of another authenticator's secret. */
+    if (review->reason == REASON_NOT_BOOTSTRAP_TOKEN && !reviewed_id_is_known(history, review))
+        return;
+    enum history_kind kind = history_kind_of(history, review);
+    struct history_entry *entry = upsert_history_entry(history, kind, review->id, review->reason, now);
+    if (entry)
+        entry->reason = review->reason;
+}
+
 void history_reviewed(struct history *history, const struct history_review *review, struct instant now)
 {
+    bool from_cluster = review->caller_expires.micros != 0;
     pthread_mutex_lock(&history->lock);
     history->totals.reviews[review->reason]++;
-    if (review->caller_expires.micros != 0)
+    if (from_cluster)
         note_caller_expiry(history, review->caller_expires, now);
-    if (review->id != 0)
-        (void)upsert_history_entry(history, history_kind_of(history, review), review->id, review->reason,
-                                   now);
+    if (!review->is_probe) {
+        history->totals.last_review = now;
+        if (from_cluster)
+            history->totals.last_call = now;
+    }
+    remember_review(history, review, now);
     pthread_mutex_unlock(&history->lock);
 }
 
-void history_deleted(struct history *history, const struct record *secret, struct instant now)
+/* The oldest deletions give up their records to make room. */
+static void keep_deleted_record(struct history *history, struct history_entry *entry, struct record *secret)
+{
+    drop_deleted_record(history, entry);
+    size_t size = record_size(secret);
+    if (size > HISTORY_LARGEST_RECORD)
+        return;
+    for (struct history_entry *old = history->kinds[HISTORY_DELETED].oldest; old; old = old->next) {
+        if (history->record_bytes + size <= HISTORY_RECORD_BYTES)
+            break;
+        drop_deleted_record(history, old);
+    }
+    entry->record = record_hold(secret);
+    history->record_bytes += size;
+}
+
+static void remember_deletion(struct history *history, struct record *secret, struct instant now)
+{
+    const struct secret *facts = &secret->facts;
+    struct history_entry *entry =
+        upsert_history_entry(history, HISTORY_DELETED, facts->id, OUTCOME_DELETED, now);
+    if (!entry)
+        return;
+    /* An ID that is used again keeps only its latest deletion, and counts the like ones before it. */
+    enum reason reason = secret_judge(facts, &facts->digest, now);
+    if (reason != entry->reason)
+        entry->count = 1;
+    entry->reason = reason;
+    entry->expires = facts->expires;
+    keep_deleted_record(history, entry, secret);
+}
+
+void history_deleted(struct history *history, struct record *secret, struct instant now)
 {
     pthread_mutex_lock(&history->lock);
     const struct history_list *list = &history->kinds[HISTORY_DELETED];
@@ -169,10 +235,7 @@ void history_deleted(struct history *history, const struct record *secret, struc
         /* One relist has filled the list, and its further deletions are no newer than those. */
         mark_incomplete_until(history, now);
     } else {
-        struct history_entry *entry =
-            upsert_history_entry(history, HISTORY_DELETED, secret->facts.id, OUTCOME_DELETED, now);
-        if (entry)
-            entry->expires = secret->facts.expires;
+        remember_deletion(history, secret, now);
     }
     pthread_mutex_unlock(&history->lock);
 }
@@ -205,6 +268,48 @@ struct token_history history_of_token(struct history *history, token_id id, stru
     }
     pthread_mutex_unlock(&history->lock);
     return token_history;
+}
+
+struct record *history_deleted_record(struct history *history, token_id id, struct instant now)
+{
+    struct record *record = NULL;
+    pthread_mutex_lock(&history->lock);
+    const struct history_entry *deleted = find_history_entry(history, id, OUTCOME_DELETED);
+    if (deleted && deleted->record && !deletion_is_too_old(deleted, now))
+        record = record_hold(deleted->record);
+    pthread_mutex_unlock(&history->lock);
+    return record;
+}
+
+static int compare_newest_first(const void *a, const void *b)
+{
+    uint64_t first = ((const struct activity_item *)a)->sequence;
+    uint64_t second = ((const struct activity_item *)b)->sequence;
+    return (first < second) - (first > second);
+}
+
+/* Reviews wait for the lock, so only the copying is done under it. */
+bool history_activity(struct history *history, struct instant now, struct activity *out)
+{
+    *out =
+        (struct activity){.items = malloc(sizeof *out->items * HISTORY_KIND_COUNT * HISTORY_MOST_OF_A_KIND)};
+    if (!out->items)
+        return false;
+    pthread_mutex_lock(&history->lock);
+    for (const struct history_entry *entry = history->entries; entry; entry = entry->hh.next) {
+        bool is_deletion = entry->kind == HISTORY_DELETED;
+        if (is_deletion && deletion_is_too_old(entry, now))
+            continue;
+        out->items[out->count++] = (struct activity_item){.id = (token_id)entry->key,
+                                                          .is_deletion = is_deletion,
+                                                          .reason = entry->reason,
+                                                          .time = entry->updated,
+                                                          .count = entry->count,
+                                                          .sequence = entry->sequence};
+    }
+    pthread_mutex_unlock(&history->lock);
+    qsort(out->items, out->count, sizeof *out->items, compare_newest_first);
+    return true;
 }
 
 struct history_totals history_totals(struct history *history)

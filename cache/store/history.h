@@ -10,6 +10,10 @@
 #define HISTORY_MOST_OF_A_KIND 1024
 #define HISTORY_DELETED_FOR (24 * HOUR)
 
+/* The records of deleted tokens are kept up to these sizes. Past them, only the deletion is remembered. */
+#define HISTORY_RECORD_BYTES (256 * KIB)
+#define HISTORY_LARGEST_RECORD (16 * KIB)
+
 /* Times are zero where nothing is remembered. */
 struct token_history {
     struct instant granted;
@@ -23,12 +27,16 @@ struct history_totals {
     uint64_t reviews[REASON_COUNT];
     struct instant since;          /* the history is complete after this time */
     struct instant caller_expires; /* the first expiry among the certificates that ask for reviews */
+    struct instant last_review;    /* of a token of any shape, probes aside; zero if there was none */
+    struct instant last_call;      /* the same, but only from the cluster's own certificate */
+    bool is_probe;                 /* a test of the webhook, which shows nothing of the API server */
 };
 
 /* A full kind forgets only its own oldest entry. So what anyone can cause at will never erases what took a
  * real token to cause. */
 enum history_kind {
     HISTORY_UNKNOWN_ID,   /* any answer for an ID that the cluster is not known to have had */
+    HISTORY_MALFORMED,    /* a known ID, in text that is no token */
     HISTORY_WRONG_SECRET, /* a known ID with a wrong secret */
     HISTORY_UNCHECKED,    /* a known ID, refused whatever its secret */
     HISTORY_REFUSED,      /* the right secret, refused by a later rule or by policy */
@@ -49,23 +57,48 @@ struct history {
     struct history_entry *entries; /* a hash table, with one entry for each ID and outcome */
     struct history_list kinds[HISTORY_KIND_COUNT]; /* each entry is in one of these */
     uint64_t updates;
+    size_t record_bytes; /* of the deleted tokens that are kept */
 };
 
 void history_init(struct history *history, struct instant now);
 void history_destroy(struct history *history);
 
 struct history_review {
-    token_id id; /* zero for a token of another shape */
+    token_id id; /* for a token of another shape, zero or the ID that it starts with */
     enum reason reason;
     bool stored;                   /* whether the cache had a Secret for the ID */
     struct instant caller_expires; /* zero unless the caller showed the cluster's own certificate */
+    bool is_probe;                 /* a test of the webhook, which shows nothing of the API server */
 };
 void history_reviewed(struct history *history, const struct history_review *review, struct instant now);
 
-/* Give all the deletions of one relist the same time. Those that can't be kept then cost almost nothing. */
-void history_deleted(struct history *history, const struct record *secret, struct instant now);
+/* The history may take its own reference to the record. Give all the deletions of one relist the same time.
+ * Those that can't be kept then cost almost nothing. */
+void history_deleted(struct history *history, struct record *secret, struct instant now);
 
 struct token_history history_of_token(struct history *history, token_id id, struct instant now);
+
+/* The record that a token had when it was deleted, for the caller to release. NULL if it is not kept. */
+MUST_CHECK struct record *history_deleted_record(struct history *history, token_id id, struct instant now);
+
+/* The reviews of one ID that had one reason, or that ID's deletions. */
+struct activity_item {
+    token_id id;
+    bool is_deletion;
+    enum reason reason;  /* for a deletion: what the right secret would have got then, policy aside */
+    struct instant time; /* of the latest */
+    uint64_t count;
+    uint64_t sequence; /* larger for a later one */
+};
+
+struct activity {
+    struct activity_item *items; /* newest first; the caller frees it */
+    size_t count;
+};
+
+/* All that is remembered, as of one moment. False when memory has run out. */
+MUST_CHECK bool history_activity(struct history *history, struct instant now, struct activity *out);
+
 struct history_totals history_totals(struct history *history);
 
 /* Like totals.since, but it also counts deletions older than HISTORY_DELETED_FOR as missing. */

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "cache/fleet.h"
+#include "cache/sources/sources.h"
 #include "server/api/cache_wait.h"
 #include "server/api/tallies.h"
 #include "server/http/listener.h"
 
 struct api {
     struct fleet *fleet;
+    struct discovery_options discoveries[FLEET_MOST_DISCOVERIES]; /* one for each of the fleet's */
     struct setting policy;
     struct tls tls;
     struct listener listener;
@@ -49,6 +51,9 @@ void route_review_resume(struct api *api, struct exchange *exchange, const struc
 void route_clusters(struct api *api, struct exchange *exchange, const struct path_names *names);
 void route_tokens(struct api *api, struct exchange *exchange, const struct path_names *names);
 void route_token(struct api *api, struct exchange *exchange, const struct path_names *names);
+void route_token_check(struct api *api, struct exchange *exchange, const struct path_names *names);
+void route_activity(struct api *api, struct exchange *exchange, const struct path_names *names);
 void route_metrics(struct api *api, struct exchange *exchange, const struct path_names *names);
 
-void refuse_unknown_cluster(struct exchange *exchange, const char *cluster);
+/* Replies with a 404 that says how the cluster could come to be known. */
+void refuse_unknown_cluster(struct api *api, struct exchange *exchange, const char *name);

@@ -1,13 +1,17 @@
-/* GET /clusters, /clusters/NAME/tokens and /clusters/NAME/tokens/ID. */
+/* The routes that tell of clusters, their tokens and what happened to them. None of them counts as a review.
+ */
 #include "cache/clock.h"
 #include "server/api/api.h"
 #include "server/api/token_report.h"
 #include "server/log/log.h"
+#include "server/policy_setting.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
 #define PAGE_BYTES (1 * MIB)
+#define CHECK_PARSE_BUDGET (256 * KIB)
 #define CERTIFICATE_MAY_PREDATE_BY HOUR
 enum {
     PAGE_SIZE = 1000
@@ -112,11 +116,17 @@ void route_clusters(struct api *api, struct exchange *exchange, const struct pat
     const char *fault = NULL;
     if (discovery.state != CACHE_LIVE)
         fault = discovery.cause;
-    json_t *reply = json_pack("{s[] ss*}", "items", "discoveryFault", fault);
+    json_t *reply = json_pack("{s[] ss* sb}", "items", "discoveryFault", fault, "observe", api->observe);
     struct cluster_list list;
     bool complete = registry_list(&api->fleet->registry, &list);
     if (complete)
         complete = add_cluster_page(reply, &list, &paging);
+    struct version *policy = setting_hold(&api->policy);
+    if (complete)
+        complete = policy_report_for_fleet(reply, policy, &list);
+    if (complete)
+        complete = tallies_report_reload_failures(&api->tallies, reply);
+    version_release(policy);
     cluster_list_free(&list);
     reply_json(exchange, reply, complete);
 }
@@ -133,7 +143,7 @@ static void refuse_absent_cluster(struct api *api, struct exchange *exchange, co
 {
     struct freshness_report discovery = fleet_discovery_report(api->fleet);
     if (discovery.state == CACHE_LIVE)
-        refuse_unknown_cluster(exchange, name);
+        refuse_unknown_cluster(api, exchange, name);
     else
         exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
                         "the cluster is unknown, and discovery is %s: %s", cache_state_name(discovery.state),
@@ -202,7 +212,7 @@ static bool snapshot_take(struct snapshot *snapshot, struct api *api, struct exc
     snapshot->policy = setting_hold(&api->policy);
     snapshot->authenticator =
         (struct authenticator){cluster_lister_open(&snapshot->lister, snapshot->cluster),
-                               version_value(snapshot->policy), snapshot->cluster->name};
+                               policy_of(snapshot->policy), snapshot->cluster->name};
     snapshot->count = cluster_page(snapshot->cluster, first, snapshot->secrets, most);
     for (size_t i = 0; i < snapshot->others.count; i++)
         if (snapshot->others.items[i] != snapshot->cluster)
@@ -226,14 +236,28 @@ static json_t *snapshot_report(const struct snapshot *snapshot, token_id id, siz
     return token_report_json(&report);
 }
 
-static bool add_cluster_state(json_t *reply, struct cluster *cluster, bool observe)
+/* What every reply about one cluster says. */
+static bool add_cluster_context(json_t *reply, struct api *api, const struct exchange *exchange,
+                                struct cluster *cluster, const struct version *policy)
 {
     struct freshness_report freshness = freshness_report(&cluster->freshness, clock_monotonic());
     json_t *state =
         json_pack("{ss ss ss* sb ss}", "cluster", cluster->name, "state", cache_state_name(freshness.state),
-                  "cause", cause_or_null(&freshness), "observe", observe, "since",
+                  "cause", cause_or_null(&freshness), "observe", api->observe, "since",
                   instant_format(history_whole_since(&cluster->history, clock_wall())).text);
-    return json_object_update_new(reply, state) == 0;
+    if (json_object_update_new(reply, state) != 0)
+        return false;
+    struct history_totals totals = history_totals(&cluster->history);
+    if (!report_set_time(reply, "lastReview", totals.last_review.micros != 0, totals.last_review))
+        return false;
+    if (!report_set_time(reply, "lastCall", totals.last_call.micros != 0, totals.last_call))
+        return false;
+    if (!policy_report_for_cluster(reply, policy, cluster->name))
+        return false;
+    /* The failures name files and other tenants. */
+    if (exchange->caller->identity.role != ROLE_OPERATOR)
+        return true;
+    return tallies_report_reload_failures(&api->tallies, reply);
 }
 
 /* A token may have a megabyte of groups, so a page ends by size too. */
@@ -277,12 +301,36 @@ void route_tokens(struct api *api, struct exchange *exchange, const struct path_
     json_t *reply = json_pack("{s[]}", "items");
     bool complete = add_token_page(reply, &snapshot, paging.limit);
     if (complete)
-        complete = add_cluster_state(reply, snapshot.cluster, api->observe);
+        complete = add_cluster_context(reply, api, exchange, snapshot.cluster, snapshot.policy);
     snapshot_release(&snapshot);
     reply_json(exchange, reply, complete);
 }
 
-void route_token(struct api *api, struct exchange *exchange, const struct path_names *names)
+/* A match in a cache that is behind would be granted, but a mismatch there proves nothing. */
+static bool add_secret_match(json_t *reply, const struct snapshot *snapshot, token_id id,
+                             const struct digest *presented)
+{
+    const struct secret_lister *lister = &snapshot->authenticator.lister;
+    struct lookup lookup = lister->get(lister->context, id);
+    if (!lookup.secret || !lookup.secret->readable)
+        return true;
+    bool matches = lookup.secret->has_digest && digest_equal(presented, &lookup.secret->digest);
+    if (!matches && lookup.outcome != LOOKUP_FOUND)
+        return true;
+    return json_object_set_new(reply, "secretMatches", json_boolean(matches)) == 0;
+}
+
+static void log_secret_checked(const struct exchange *exchange, const struct path_names *names)
+{
+    char message[CLUSTER_NAME_LONGEST + 64];
+    (void)snprintf(message, sizeof message, "a secret was checked for token %s in cluster %s",
+                   token_id_format(names->id).text, names->cluster);
+    log_client_event("secret-checked", message, exchange->peer, exchange->caller->identity.uri);
+}
+
+/* presented is the digest of a secret to compare, or NULL. */
+static void reply_with_token(struct api *api, struct exchange *exchange, const struct path_names *names,
+                             const struct digest *presented)
 {
     struct snapshot snapshot;
     if (!snapshot_take(&snapshot, api, exchange, names->cluster, names->id, 1))
@@ -292,7 +340,67 @@ void route_token(struct api *api, struct exchange *exchange, const struct path_n
     if (snapshot.count == 1 && snapshot.secrets[0]->facts.id == names->id)
         index = 0;
     json_t *reply = snapshot_report(&snapshot, names->id, index);
-    bool complete = add_cluster_state(reply, snapshot.cluster, api->observe);
+    bool complete = add_cluster_context(reply, api, exchange, snapshot.cluster, snapshot.policy);
+    if (complete && presented) {
+        log_secret_checked(exchange, names);
+        complete = add_secret_match(reply, &snapshot, names->id, presented);
+    }
     snapshot_release(&snapshot);
+    reply_json(exchange, reply, complete);
+}
+
+void route_token(struct api *api, struct exchange *exchange, const struct path_names *names)
+{
+    reply_with_token(api, exchange, names, NULL);
+}
+
+/* Keeps only the digest: freeing the document and the body wipes both copies of the secret. */
+static bool read_secret_to_check(struct exchange *exchange, struct digest *out, struct problem *problem)
+{
+    struct document document;
+    bool ok = false;
+    if (!document_parse_json(&document, buffer_span(&exchange->body), CHECK_PARSE_BUDGET, problem))
+        goto out;
+    struct span secret = json_text(document.root, "secret");
+    if (!token_secret_valid(secret)) {
+        problem_set(problem, "secret must be 16 of [a-z0-9]");
+        goto out;
+    }
+    ok = digest_compute(secret, out);
+    if (!ok)
+        problem_no_memory(problem);
+out:
+    document_free(&document);
+    buffer_free(&exchange->body);
+    return ok;
+}
+
+void route_token_check(struct api *api, struct exchange *exchange, const struct path_names *names)
+{
+    struct digest presented;
+    struct problem problem;
+    if (read_secret_to_check(exchange, &presented, &problem))
+        reply_with_token(api, exchange, names, &presented);
+    else if (problem.no_memory)
+        exchange_refuse_no_memory(exchange);
+    else
+        exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST,
+                        "send {\"secret\":\"...\"} with the half after the token's dot: %s", problem.text);
+}
+
+/* The history is bounded, so it is sent whole. Pages would miss the items that move to the front meanwhile.
+ */
+void route_activity(struct api *api, struct exchange *exchange, const struct path_names *names)
+{
+    struct cluster *cluster = inventory_open_cluster(api, exchange, names->cluster);
+    if (!cluster)
+        return;
+    struct version *policy = setting_hold(&api->policy);
+    json_t *reply = json_pack("{s[]}", "items");
+    bool complete = report_add_activity(json_object_get(reply, "items"), cluster, clock_wall());
+    if (complete)
+        complete = add_cluster_context(reply, api, exchange, cluster, policy);
+    version_release(policy);
+    cluster_release(cluster);
     reply_json(exchange, reply, complete);
 }

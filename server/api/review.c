@@ -5,6 +5,7 @@
 #include "server/api/envelope.h"
 #include "server/api/token_review.h"
 #include "server/log/log.h"
+#include "server/policy_setting.h"
 
 #include <openssl/crypto.h>
 #include <string.h>
@@ -15,12 +16,6 @@ struct target {
     struct cluster *cluster;            /* NULL where discovery may yet find it */
     struct freshness_report *discovery; /* filled in only where cluster is NULL */
 };
-
-void refuse_unknown_cluster(struct exchange *exchange, const char *cluster)
-{
-    exchange_refuse(exchange, MHD_HTTP_NOT_FOUND, "no cluster is named \"%s\"; `bootgate status` lists them",
-                    cluster);
-}
 
 static struct held_review *held_review_of(const struct exchange *exchange)
 {
@@ -85,21 +80,33 @@ static void review_reply(const struct api *api, struct exchange *exchange, const
     }
 }
 
+static void review_remember(struct cluster *cluster, const struct identity *caller, struct span token,
+                            const struct verdict *verdict, bool stored, struct instant now)
+{
+    struct history_review reviewed = {.id = verdict->id, .reason = verdict->reason, .stored = stored};
+    if (caller->role == ROLE_CLUSTER)
+        reviewed.caller_expires = caller->expires;
+    if (verdict->id == 0) {
+        reviewed.id = token_id_of_malformed(token);
+        reviewed.stored = reviewed.id != 0 && cluster_has(cluster, reviewed.id);
+    } else if (!stored) {
+        /* `bootgate doctor` tests the webhook with this ID. */
+        reviewed.is_probe = span_starts_with(token, "doctor.");
+    }
+    history_reviewed(&cluster->history, &reviewed, now);
+}
+
 static void review_record(struct api *api, const struct exchange *exchange, const struct target *target,
-                          const struct verdict *verdict, bool stored, struct instant now)
+                          const struct verdict *verdict, struct instant now)
 {
     const struct identity *caller = &exchange->caller->identity;
     const char *logged_name = target->name;
     char concealed_name[CLUSTER_NAME_LONGEST + 1 + sizeof "..."];
-    if (target->cluster) {
-        struct history_review reviewed = {.id = verdict->id, .reason = verdict->reason, .stored = stored};
-        if (caller->role == ROLE_CLUSTER)
-            reviewed.caller_expires = caller->expires;
-        history_reviewed(&target->cluster->history, &reviewed, now);
-    } else {
+    if (!target->cluster) {
         api->tallies.unknown_cluster_reviews[verdict->reason]++;
         /* A name that no cluster has could be a token, pasted into the wrong place. */
-        printable_write(concealed_name, sizeof concealed_name, span_of(target->name), CONCEAL_TOKENS);
+        printable_write(concealed_name, sizeof concealed_name, span_of(target->name),
+                        CONCEAL_TOKENS_AND_NAMES);
         logged_name = concealed_name;
     }
     /* A token of another shape has no ID, and is counted but not logged. */
@@ -169,7 +176,7 @@ static void review_decide(struct api *api, struct exchange *exchange, const stru
                           const struct target *target)
 {
     struct version *policy = setting_hold(&api->policy);
-    struct authenticator authenticator = {.policy = version_value(policy), .cluster = target->name};
+    struct authenticator authenticator = {.policy = policy_of(policy), .cluster = target->name};
     struct cluster_lister lister = {0};
     if (target->cluster)
         authenticator.lister =
@@ -186,7 +193,10 @@ static void review_decide(struct api *api, struct exchange *exchange, const stru
             goto out;
     }
     review_reply(api, exchange, review, target, &verdict);
-    review_record(api, exchange, target, &verdict, lister.found != NULL, now);
+    if (target->cluster)
+        review_remember(target->cluster, &exchange->caller->identity, review->token, &verdict,
+                        lister.found != NULL, now);
+    review_record(api, exchange, target, &verdict, now);
     review_end_hold(api, exchange, held_outcome_of(&verdict));
 out:
     /* A grant points into a record that the lister holds, so the lister is closed last. */
@@ -204,7 +214,7 @@ static void review_answer(struct api *api, struct exchange *exchange, const stru
         discovery = fleet_discovery_report(api->fleet);
         target.cluster = registry_find(&api->fleet->registry, name);
         if (!target.cluster && discovery.state == CACHE_LIVE) {
-            refuse_unknown_cluster(exchange, name);
+            refuse_unknown_cluster(api, exchange, name);
             review_end_hold(api, exchange, HELD_REFUSED);
             return;
         }

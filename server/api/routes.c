@@ -60,6 +60,9 @@ static const struct route routes[] = {
     {"GET", "/clusters", route_clusters, .access = ACCESS_OPERATOR, .is_slow = true},
     {"GET", "/clusters/*/tokens", route_tokens, .access = ACCESS_ITS_CLUSTER, .is_slow = true},
     {"GET", "/clusters/*/tokens/*", route_token, .access = ACCESS_ITS_CLUSTER, .is_slow = true},
+    {"POST", "/clusters/*/tokens/*/check", route_token_check, .access = ACCESS_ITS_CLUSTER,
+     .wants_body = true, .is_slow = true},
+    {"GET", "/clusters/*/activity", route_activity, .access = ACCESS_ITS_CLUSTER, .is_slow = true},
 };
 
 /* What a pattern's stars matched, still percent-encoded. */

@@ -16,9 +16,33 @@ void tallies_add_latency(struct tallies *tallies, int64_t latency)
     tallies->latency_sum += (uint64_t)latency;
 }
 
-void tallies_add_reload_failure(struct tallies *tallies, const char *kind)
+bool tallies_note_reload(struct tallies *tallies, const char *kind, const char *source, const char *failure)
+{
+    for (size_t i = 0; i < RELOAD_KINDS; i++) {
+        if (!span_is(span_of(kind), reload_kinds[i]))
+            continue;
+        if (failure) {
+            tallies->reload_failures[i]++;
+            return reload_failures_add(&tallies->failing[i], source, failure);
+        }
+        reload_failures_remove(&tallies->failing[i], source);
+    }
+    return true;
+}
+
+bool tallies_report_reload_failures(struct tallies *tallies, json_t *reply)
+{
+    json_t *items = json_array();
+    if (json_object_set_new(reply, "reloadFailures", items) != 0)
+        return false;
+    for (size_t i = 0; i < RELOAD_KINDS; i++)
+        if (!reload_failures_report(&tallies->failing[i], reload_kinds[i], items))
+            return false;
+    return true;
+}
+
+void tallies_destroy(struct tallies *tallies)
 {
     for (size_t i = 0; i < RELOAD_KINDS; i++)
-        if (span_is(span_of(kind), reload_kinds[i]))
-            tallies->reload_failures[i]++;
+        reload_failures_free(&tallies->failing[i]);
 }

@@ -1,7 +1,8 @@
-/* The metrics that belong to no cluster. They start zeroed, and any thread may add to them. */
+/* The metrics and faults that belong to no cluster. They start zeroed, and any thread may add to them. */
 #pragma once
 
 #include "auth/reason.h"
+#include "server/api/reload_failures.h"
 
 #include <stdatomic.h>
 #include <stdint.h>
@@ -31,11 +32,20 @@ struct tallies {
     _Atomic uint64_t reviews_held[HELD_OUTCOMES];
     _Atomic uint64_t hold_overflows;
     _Atomic uint64_t reload_failures[RELOAD_KINDS];
+    struct reload_failures failing[RELOAD_KINDS]; /* those that have not recovered */
     _Atomic int64_t operator_expires;
 };
 
 /* The latency is in microseconds. */
 void tallies_add_latency(struct tallies *tallies, int64_t latency);
 
-/* A kind that is not in reload_kinds is not counted. */
-void tallies_add_reload_failure(struct tallies *tallies, const char *kind);
+/* Notes how a reload went. failure is printable, or NULL for a success. A kind that is not in reload_kinds is
+ * passed over. False when memory has run out. */
+MUST_CHECK bool tallies_note_reload(struct tallies *tallies, const char *kind, const char *source,
+                                    const char *failure);
+
+/* Sets the reply's "reloadFailures". False when memory has run out. */
+MUST_CHECK bool tallies_report_reload_failures(struct tallies *tallies, json_t *reply);
+
+/* Call once no other thread uses them. */
+void tallies_destroy(struct tallies *tallies);

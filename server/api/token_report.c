@@ -3,10 +3,11 @@
 #include "auth/user.h"
 #include "cache/decode/finding.h"
 
+#include <stdlib.h>
+
 /* Each function that adds to the report returns false when memory has run out. */
 
-/* Adds nothing where the time is not known. */
-static bool set_time(json_t *object, const char *key, bool known, struct instant time)
+bool report_set_time(json_t *object, const char *key, bool known, struct instant time)
 {
     if (!known)
         return true;
@@ -59,20 +60,36 @@ static bool add_secret(json_t *object, const struct token_report *report)
         if (json_object_set_new(object, "description", json_stringn(description.data, description.size)) != 0)
             return false;
     }
-    if (!set_time(object, "created", facts->has_created, facts->created))
+    if (!report_set_time(object, "created", facts->has_created, facts->created))
         return false;
-    return set_time(object, "expires", facts->expiration_valid && !facts->never_expires, facts->expires);
+    return report_set_time(object, "expires", facts->expiration_valid && !facts->never_expires,
+                           facts->expires);
+}
+
+/* Its findings are those that held when it was deleted. */
+static bool add_deleted_secret(json_t *object, const struct token_report *report, struct instant deleted)
+{
+    struct record *record = history_deleted_record(&report->cluster->history, report->id, report->now);
+    if (!record)
+        return true;
+    bool complete = add_secret(object, &(struct token_report){.secret = record, .now = deleted});
+    record_release(record);
+    return complete;
 }
 
 static bool add_history(json_t *object, const struct token_report *report)
 {
     struct token_history past = history_of_token(&report->cluster->history, report->id, report->now);
     bool deleted = !report->secret && past.deleted.micros != 0;
-    if (!set_time(object, "expires", deleted && past.expires.micros != 0, past.expires))
+    if (deleted) {
+        if (!add_deleted_secret(object, report, past.deleted))
+            return false;
+    }
+    if (!report_set_time(object, "expires", deleted && past.expires.micros != 0, past.expires))
         return false;
-    if (!set_time(object, "deleted", deleted, past.deleted))
+    if (!report_set_time(object, "deleted", deleted, past.deleted))
         return false;
-    if (!set_time(object, "lastGranted", past.granted.micros != 0, past.granted))
+    if (!report_set_time(object, "lastGranted", past.granted.micros != 0, past.granted))
         return false;
     if (past.refused.micros == 0)
         return true;
@@ -100,4 +117,30 @@ json_t *token_report_json(const struct token_report *report)
 fail:
     json_decref(object);
     return NULL;
+}
+
+static const char *activity_event_name(const struct activity_item *item)
+{
+    if (item->is_deletion)
+        return "deleted";
+    if (item->reason == REASON_OK)
+        return "granted";
+    return "refused";
+}
+
+static json_t *activity_item_json(const struct activity_item *item)
+{
+    return json_pack("{ss ss ss ss sI}", "time", instant_format(item->time).text, "event",
+                     activity_event_name(item), "id", token_id_format(item->id).text, "reason",
+                     reason_info(item->reason)->name, "count", (json_int_t)item->count);
+}
+
+bool report_add_activity(json_t *items, struct cluster *cluster, struct instant now)
+{
+    struct activity activity;
+    bool complete = history_activity(&cluster->history, now, &activity);
+    for (size_t i = 0; complete && i < activity.count; i++)
+        complete = json_array_append_new(items, activity_item_json(&activity.items[i])) == 0;
+    free(activity.items);
+    return complete;
 }

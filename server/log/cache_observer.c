@@ -14,10 +14,20 @@ static const char *const event_names[] = {
     [EVENT_RELOAD_FAILED] = "reload-failed",
 };
 
+static void note_reload_event(struct tallies *tallies, const struct event *event)
+{
+    const char *failure = NULL;
+    if (event->type == EVENT_RELOAD_FAILED)
+        failure = event->message;
+    if (!tallies_note_reload(tallies, event->kind, event->source, failure))
+        log_event(LOG_ERROR, "reload-failed", "out of memory, so the inventory omits the next failure", NULL,
+                  0);
+}
+
 static void log_cache_event(void *tallies, const struct event *event)
 {
-    if (event->type == EVENT_RELOAD_FAILED)
-        tallies_add_reload_failure(tallies, event->kind);
+    if (event->type == EVENT_RELOADED || event->type == EVENT_RELOAD_FAILED)
+        note_reload_event(tallies, event);
 
     /* The source is a path, which may hold any bytes, even a token. */
     char source[1024];

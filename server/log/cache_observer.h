@@ -4,5 +4,5 @@
 #include "cache/observer.h"
 #include "server/api/tallies.h"
 
-/* The observer also counts failed reloads in the tallies, which must outlive it. Any thread may call it. */
+/* The observer also notes failed reloads in the tallies, which must outlive it. Any thread may call it. */
 struct observer cache_observer(struct tallies *tallies);

@@ -59,3 +59,30 @@ TEST(only_the_exact_secret_name_gives_an_id)
     for (size_t i = 0; i < COUNT_OF(others); i++)
         EXPECT_THAT(token_id_of_secret_name(span_of(others[i])) == 0, "%s", others[i]);
 }
+
+TEST(a_malformed_token_gives_its_id_only_if_it_starts_like_one)
+{
+    static const char *const like[] = {"abcdef.0123456789ABCDEF",
+                                       "ABCDEF.0123456789abcdef",
+                                       "abcdef.0123456789abcde",
+                                       "abcdef.",
+                                       "abcdef",
+                                       "abcdef.0123456789abcdef0",
+                                       " \tabcdef.0123456789abcdef\n",
+                                       "'abcdef'",
+                                       "\"abcdef.0123456789abcdef\"",
+                                       "K10c0ffee::abcdef.0123456789abcdef"};
+    for (size_t i = 0; i < COUNT_OF(like); i++)
+        EXPECT_THAT(token_id_of_malformed(span_of(like[i])) == token_id_parse(SPAN("abcdef")), "%s", like[i]);
+    EXPECT_EQUAL(token_id_of_malformed(SPAN("K10abc.0")), token_id_parse(SPAN("k10abc")));
+
+    static const char *const unlike[] = {"",
+                                         "abcde",
+                                         "abcdefg.0123456789abcdef",
+                                         "abcdef-key",
+                                         "ab0de_.0",
+                                         "x abcdef.0123456789abcdef",
+                                         "K10c0ffee::server:abcdef.0"};
+    for (size_t i = 0; i < COUNT_OF(unlike); i++)
+        EXPECT_THAT(token_id_of_malformed(span_of(unlike[i])) == 0, "%s", unlike[i]);
+}

@@ -12,7 +12,7 @@ static struct setting setting;
 
 static bool freezes(const struct version *version, const char *cluster)
 {
-    return policy_judge(version_value(version), cluster, &(struct secret){0}, (struct instant){0}) ==
+    return policy_judge(policy_of(version), cluster, &(struct secret){0}, (struct instant){0}) ==
            REASON_POLICY_FROZEN;
 }
 

@@ -70,3 +70,22 @@ TEST(a_long_key_is_shown_only_where_it_is_a_camel_case_word)
     EXPECT_TEXT(excerpt_of_key("0123456789abcdeF").text, "[hidden]");
     EXPECT_TEXT(excerpt_of_key("YWFhYWFhYWFhYWFhYWFhYQ==").text, "[hidden]==");
 }
+
+static bool is_production_payments(struct span word)
+{
+    return span_is(word, "productionpayments");
+}
+
+TEST(a_public_word_is_shown_only_in_paths_and_messages)
+{
+    struct span text = SPAN("cluster.productionpayments abcdef.0123456789abcdef");
+    char out[128];
+    printable_set_public_words(is_production_payments);
+    printable_write(out, sizeof out, text, CONCEAL_TOKENS);
+    EXPECT(span_is(span_of(out), "cluster.productionpayments abcdef.[hidden]"));
+    printable_write(out, sizeof out, text, CONCEAL_TOKENS_AND_NAMES);
+    EXPECT(span_is(span_of(out), "cluster.[hidden] abcdef.[hidden]"));
+    printable_write(out, sizeof out, text, CONCEAL_LONG_RUNS);
+    EXPECT(span_is(span_of(out), "cluster.[hidden] abcdef.[hidden]"));
+    printable_set_public_words(NULL);
+}

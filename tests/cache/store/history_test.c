@@ -3,6 +3,8 @@
 #include "support/heap.h"
 #include "support/suite.h"
 
+#include <stdlib.h>
+
 static struct history history;
 
 static struct instant at(int64_t micros)
@@ -15,9 +17,18 @@ static void review(token_id id, enum reason reason, int64_t time)
     history_reviewed(&history, &(struct history_review){.id = id, .reason = reason}, at(time));
 }
 
+static void note_deletion_of_size(token_id id, int64_t time, size_t description_size)
+{
+    static const char description[HISTORY_LARGEST_RECORD];
+    struct record *record = record_create(&(struct secret){.id = id, .expires = at(7)}, SPAN(""),
+                                          (struct span){description, description_size}, SPAN(""));
+    history_deleted(&history, record, at(time));
+    record_release(record);
+}
+
 static void note_deletion(token_id id, int64_t time)
 {
-    history_deleted(&history, &(struct record){.facts = {.id = id, .expires = at(7)}}, at(time));
+    note_deletion_of_size(id, time, 0);
 }
 
 TEST(the_last_grant_and_the_last_refusal_are_both_kept)
@@ -58,11 +69,10 @@ TEST(past_1024_ids_the_one_longest_unseen_is_forgotten_and_since_moves_on)
 
 static void note_kind(enum history_kind kind, token_id id, int64_t time)
 {
-    static const enum reason reasons[HISTORY_KIND_COUNT] = {[HISTORY_UNKNOWN_ID] = REASON_CACHE_STALE,
-                                                            [HISTORY_WRONG_SECRET] = REASON_WRONG_SECRET,
-                                                            [HISTORY_UNCHECKED] = REASON_CACHE_STALE,
-                                                            [HISTORY_REFUSED] = REASON_EXPIRED,
-                                                            [HISTORY_GRANTED] = REASON_OK};
+    static const enum reason reasons[HISTORY_KIND_COUNT] = {
+        [HISTORY_UNKNOWN_ID] = REASON_CACHE_STALE,    [HISTORY_MALFORMED] = REASON_NOT_BOOTSTRAP_TOKEN,
+        [HISTORY_WRONG_SECRET] = REASON_WRONG_SECRET, [HISTORY_UNCHECKED] = REASON_CACHE_STALE,
+        [HISTORY_REFUSED] = REASON_EXPIRED,           [HISTORY_GRANTED] = REASON_OK};
     struct history_review reviewed = {
         .id = id, .reason = reasons[kind], .stored = kind != HISTORY_UNKNOWN_ID};
     if (kind == HISTORY_DELETED)
@@ -126,6 +136,47 @@ TEST(since_moves_on_when_a_deletion_is_forgotten_for_its_age)
     note_deletion(2, 200);
     EXPECT_EQUAL(history_whole_since(&history, at(100 + 24 * HOUR)).micros, 1);
     EXPECT_EQUAL(history_whole_since(&history, at(101 + 24 * HOUR)).micros, 100);
+}
+
+static bool record_is_kept(token_id id, int64_t time)
+{
+    struct record *record = history_deleted_record(&history, id, at(time));
+    bool kept = record != NULL;
+    record_release(record);
+    return kept;
+}
+
+TEST(deleted_records_are_bounded_in_bytes_and_age_but_the_deletions_stay)
+{
+    history_init(&history, at(1));
+    for (token_id id = 1; id <= 100; id++)
+        note_deletion_of_size(id, 100, 8 * KIB);
+    note_deletion_of_size(101, 100, HISTORY_LARGEST_RECORD);
+    for (token_id id = 1; id <= 101; id++) {
+        EXPECT_THAT(record_is_kept(id, 100) == (id >= 70 && id <= 100), "record %u", id);
+        EXPECT_EQUAL(history_of_token(&history, id, at(100)).deleted.micros, 100);
+    }
+    EXPECT(!record_is_kept(100, 101 + 24 * HOUR));
+
+    size_t bytes = history.record_bytes;
+    note_deletion_of_size(100, 200, 8 * KIB);
+    EXPECT_EQUAL(history.record_bytes, bytes);
+    history_destroy(&history);
+}
+
+TEST(activity_is_newest_first_even_if_the_clock_goes_back_and_omits_old_deletions)
+{
+    history_init(&history, at(1));
+    note_deletion(1, 100);
+    review(2, REASON_OK, 300);
+    review(3, REASON_NOT_FOUND, 300);
+    review(2, REASON_OK, 200);
+    struct activity activity;
+    EXPECT(history_activity(&history, at(101 + 24 * HOUR), &activity));
+    EXPECT_EQUAL(activity.count, 2);
+    EXPECT(activity.items[0].id == 2 && activity.items[0].count == 2 && activity.items[1].id == 3);
+    free(activity.items);
+    history_destroy(&history);
 }
 
 static int64_t caller_expiry_after(int64_t expires, int64_t time)
