@@ -182,4 +182,8 @@ void command_print_help(const struct command *command)
     for (size_t i = 0; i < command->flag_count; i++)
         print_flag_help(&command->flags[i]);
     print_flag_help(&(struct flag){.name = "help", .help = "show this help", .letter = 'h'});
+    for (size_t i = 0; i < command->flag_count; i++) {
+        if (command->flags[i].details)
+            printf("\n%s", command->flags[i].details);
+    }
 }

@@ -13,6 +13,7 @@ struct flag {
     const char *name;  /* without its dashes */
     const char *value; /* what help calls it; NULL for a switch */
     const char *help;
+    const char *details; /* lines that help prints below the list of flags, or NULL */
     bool repeats;
     bool value_optional; /* then it is given only as --name=VALUE */
     char letter;         /* a short form, or 0 */

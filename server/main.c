@@ -93,6 +93,22 @@ static enum outcome run_command(const struct command *command, int count, char *
     return outcome;
 }
 
+static bool is_help_word(struct span word)
+{
+    return span_is(word, "--help") || span_is(word, "-h") || span_is(word, "help");
+}
+
+/* `token` is only the first word of a command, and `token new` is the one command that starts with it. */
+static enum outcome explain_token_command(int count, char **words, struct problem *problem)
+{
+    if (count > 1 && is_help_word(span_of(words[1]))) {
+        command_print_help(&token_new_command);
+        return OUTCOME_OK;
+    }
+    problem_set(problem, "expected: bootgate token new; to list tokens, run `bootgate tokens`");
+    return OUTCOME_USAGE;
+}
+
 static enum outcome dispatch_command(int count, char **words, struct problem *problem)
 {
     if (count <= 0) {
@@ -110,7 +126,9 @@ static enum outcome dispatch_command(int count, char **words, struct problem *pr
         puts("bootgate " BOOTGATE_VERSION);
         return OUTCOME_OK;
     }
-    if (span_is(word, "--help") || span_is(word, "-h") || span_is(word, "help")) {
+    if (span_is(word, "token"))
+        return explain_token_command(count, words, problem);
+    if (is_help_word(word)) {
         print_overview(stdout);
         return OUTCOME_OK;
     }

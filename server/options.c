@@ -1,6 +1,7 @@
 #include "server/options.h"
 
 #include "auth/base/dns.h"
+#include "cache/decode/policy_decoder.h"
 #include "cache/kube/selector.h"
 #include "cache/sources/sources.h"
 #include "server/budget.h"
@@ -74,7 +75,8 @@ const struct flag serve_flags[SERVE_FLAG_COUNT] = {
                          .help = "such as 512Mi; default: the container's or machine's"},
     [FLAG_POLICY] = {.name = "policy",
                      .value = "FILE",
-                     .help = "rules that refuse tokens which Kubernetes would accept"},
+                     .help = "rules that refuse tokens which Kubernetes would accept",
+                     .details = POLICY_FORMAT_HELP},
     [FLAG_OBSERVE] = {.name = "observe", .help = "judge and audit as usual, but reply with a skip"},
     [FLAG_THREADS] = {.name = "threads", .value = "N", .help = "default: the CPUs that this process may use"},
     [FLAG_METRICS_LISTEN] = {.name = "metrics-listen",

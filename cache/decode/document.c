@@ -1,12 +1,13 @@
 #include "cache/decode/document.h"
 
+#include "cache/decode/repeated_keys.h"
 #include "cache/decode/unicode.h"
 #include "cache/decode/yaml.h"
 
 #define CONFIGURATION_BUDGET (64 * MIB)
 
-bool document_each(struct span text, size_t budget, document_visitor *visit, void *context,
-                   struct problem *problem)
+bool document_each_with_repeats(struct span text, size_t budget, document_visitor *visit, void *context,
+                                struct problem *problem)
 {
     span_take_prefix(&text, BYTE_ORDER_MARK);
     /* Both parsers are needed. libyaml can't read all JSON (surrogate pairs, or several values in a row), and
@@ -15,6 +16,26 @@ bool document_each(struct span text, size_t budget, document_visitor *visit, voi
     if (result != JSON_FILE_NOT_JSON)
         return result == JSON_FILE_READ;
     return yaml_each(text, budget, visit, context, problem);
+}
+
+struct strict_visit {
+    document_visitor *visit;
+    void *context;
+};
+
+static bool visit_unless_keys_repeat(void *context, const struct document *document, struct problem *problem)
+{
+    const struct strict_visit *strict = context;
+    if (!repeated_keys_check_all(document, document->root, problem))
+        return false;
+    return strict->visit(strict->context, document, problem);
+}
+
+bool document_each(struct span text, size_t budget, document_visitor *visit, void *context,
+                   struct problem *problem)
+{
+    struct strict_visit strict = {visit, context};
+    return document_each_with_repeats(text, budget, visit_unless_keys_repeat, &strict, problem);
 }
 
 struct single_document {

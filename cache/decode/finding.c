@@ -50,6 +50,26 @@ static const struct {
          ""},
     [FINDING_SHARED_TOKEN] = {"shared-token", SEVERITY_WARNING, "the same token is in the cluster ",
                               ", so whoever holds it can join both"},
+    [FINDING_MISSPELT_REQUIRED_KEY] = {"misspelt-required-key", SEVERITY_ERROR, "", ", which a token needs"},
+    [FINDING_MISSPELT_KEY] = {"misspelt-key", SEVERITY_WARNING, "", ""},
+    [FINDING_NO_NAMESPACE] = {"no-namespace", SEVERITY_WARNING,
+                              "it has no namespace, so plain `kubectl create` puts it in `default`, where it "
+                              "is no token; add `namespace: " TOKEN_SECRET_NAMESPACE "`",
+                              ""},
+    [FINDING_NO_TOKEN] = {"no-token", SEVERITY_WARNING, "no bootstrap token was found here", ""},
+    [FINDING_SUBFOLDER] = {"subfolder", SEVERITY_NOTE,
+                           "`serve --tokens` reads no subfolder, so it serves these tokens only if it is "
+                           "given this folder itself",
+                           ""},
+    [FINDING_LINKED_FOLDER] = {"linked-folder", SEVERITY_WARNING,
+                               "this link to a folder was not followed; name it to have it checked", ""},
+    [FINDING_POLICY_AS_MANIFEST] = {"policy-as-manifest", SEVERITY_WARNING, "this looks like a policy",
+                                    "; check it with `bootgate lint --policy FILE`"},
+    [FINDING_BAD_POLICY] = {"bad-policy", SEVERITY_ERROR, "", ""},
+    [FINDING_NO_RULE] = {"no-rule", SEVERITY_WARNING, "no rule matches the cluster ",
+                         ", so nothing is refused there"},
+    [FINDING_POLICY_REFUSES] = {"policy-refuses", SEVERITY_ERROR, "", ""},
+    [FINDING_POLICY_MAY_REFUSE] = {"policy-may-refuse", SEVERITY_WARNING, "", ""},
 };
 
 struct finding finding_make(enum finding_code code, unsigned line, const char *detail)

@@ -4,6 +4,7 @@
 #include "auth/base/printable.h"
 #include "auth/groups.h"
 #include "cache/decode/finding.h"
+#include "cache/decode/spelling.h"
 
 #include <stdio.h>
 
@@ -39,6 +40,7 @@ struct inspection {
     struct buffer groups;
     struct buffer findings;
     bool meant_to_authenticate;
+    bool usage_misspelt; /* or the key that should hold it is */
 };
 
 static struct span value_of(const struct inspection *inspection, enum data_key key)
@@ -102,6 +104,92 @@ static bool report_whitespace(struct inspection *inspection, enum data_key key)
     (void)snprintf(detail, sizeof detail, "%s has %s", key_names[key], what);
     report_value(inspection, FINDING_STRAY_WHITESPACE, key, detail);
     return true;
+}
+
+static void report_misspelling(struct inspection *inspection, enum finding_code code, const json_t *parent,
+                               const char *typed, const char *meant, const char *place)
+{
+    char detail[sizeof(struct excerpt) + 128];
+    (void)snprintf(detail, sizeof detail, "the key \"%s\" is ignored, and looks meant as \"%s\"%s",
+                   excerpt_of_key(typed).text, meant, place);
+    report_member(inspection, code, parent, typed, detail);
+}
+
+/* Adds a finding if parent lacks the key but has one like it, and returns whether it did. */
+static bool explain_misspelt_member(struct inspection *inspection, enum finding_code code,
+                                    const json_t *parent, const char *meant)
+{
+    if (json_object_get(parent, meant))
+        return false;
+    const char *typed = spelling_find_similar_key(parent, meant);
+    if (!typed)
+        return false;
+    report_misspelling(inspection, code, parent, typed, meant, "");
+    return true;
+}
+
+static void explain_misspelt_members(struct inspection *inspection)
+{
+    static const char *const in_secret[] = {"apiVersion", "kind", "metadata", "type"};
+    static const char *const in_metadata[] = {"name", "namespace", "creationTimestamp", "annotations"};
+    for (size_t i = 0; i < COUNT_OF(in_secret); i++)
+        explain_misspelt_member(inspection, FINDING_MISSPELT_KEY, inspection->object->json, in_secret[i]);
+    for (size_t i = 0; i < COUNT_OF(in_metadata); i++)
+        explain_misspelt_member(inspection, FINDING_MISSPELT_KEY, inspection->metadata, in_metadata[i]);
+}
+
+static void explain_misspelt_data_maps(struct inspection *inspection)
+{
+    static const char *const data_maps[] = {"stringData", "data"};
+    bool lacks_usage = !secret_object_has(inspection->object, key_names[KEY_AUTHENTICATION]);
+    enum finding_code code = FINDING_MISSPELT_KEY;
+    if (lacks_usage)
+        code = FINDING_MISSPELT_REQUIRED_KEY;
+    for (size_t i = 0; i < COUNT_OF(data_maps); i++) {
+        if (explain_misspelt_member(inspection, code, inspection->object->json, data_maps[i]))
+            inspection->usage_misspelt = lacks_usage;
+    }
+}
+
+static const char *find_misspelt_data_key(const json_t *parent, enum data_key key)
+{
+    const char *typed = spelling_find_similar_key(parent, key_names[key]);
+    /* "expires", "expiry" and "expired" are far from "expiration", but each is one slip from this. */
+    if (!typed && key == KEY_EXPIRATION)
+        typed = spelling_find_similar_key(parent, "expire");
+    return typed;
+}
+
+static void explain_misspelt_data_key(struct inspection *inspection, enum data_key key)
+{
+    if (secret_object_has(inspection->object, key_names[key]))
+        return;
+    enum finding_code code = FINDING_MISSPELT_KEY;
+    if (key == KEY_SECRET || key == KEY_ID || key == KEY_AUTHENTICATION)
+        code = FINDING_MISSPELT_REQUIRED_KEY;
+
+    /* A key that lost its indentation is in the Secret itself. */
+    const json_t *secret = inspection->object->json;
+    const json_t *parents[] = {json_member(secret, "stringData"), json_member(secret, "data"), secret};
+    for (size_t i = 0; i < COUNT_OF(parents); i++) {
+        const char *typed = find_misspelt_data_key(parents[i], key);
+        if (!typed)
+            continue;
+        const char *place = "";
+        if (parents[i] == secret)
+            place = " under stringData";
+        report_misspelling(inspection, code, parents[i], typed, key_names[key], place);
+        if (key == KEY_AUTHENTICATION)
+            inspection->usage_misspelt = true;
+        return;
+    }
+}
+
+static void explain_data_keys(struct inspection *inspection)
+{
+    explain_misspelt_data_maps(inspection);
+    for (enum data_key key = 0; key < KEY_COUNT; key++)
+        explain_misspelt_data_key(inspection, key);
 }
 
 static void explain_name_and_namespace(struct inspection *inspection)
@@ -190,6 +278,9 @@ static void explain_expiration(struct inspection *inspection)
 
 static void explain_usages(struct inspection *inspection)
 {
+    if (inspection->usage_misspelt)
+        return;
+
     /* Some tokens have no such usage on purpose, as the one from `kubeadm init --upload-certs`. */
     struct span usage = inspection->fields.usage_bootstrap_authentication;
     if (usage.size == 0 || span_is(usage, "false")) {
@@ -225,6 +316,7 @@ static void explain_groups(struct inspection *inspection)
 /* Fills in the facts and the findings. False only when memory has run out. */
 static bool inspect_object(struct inspection *inspection)
 {
+    explain_misspelt_members(inspection);
     explain_name_and_namespace(inspection);
 
     /* A Secret that an API server would refuse keeps its zeroed facts, which say that it is unreadable. */
@@ -243,6 +335,7 @@ static bool inspect_object(struct inspection *inspection)
     if (!secret_read(&inspection->fields, &inspection->facts, &inspection->groups))
         return false;
 
+    explain_data_keys(inspection);
     explain_deletion(inspection);
     explain_type(inspection);
     explain_token_secret(inspection);

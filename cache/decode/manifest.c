@@ -1,6 +1,7 @@
 #include "cache/decode/manifest.h"
 
 #include "cache/decode/inspect.h"
+#include "cache/decode/repeated_keys.h"
 #include "cache/decode/unicode.h"
 
 #define DOCUMENT_BUDGET (512 * MIB)
@@ -35,6 +36,23 @@ static bool is_array_or_absent(const json_t *value)
     return !value || json_typeof(value) == JSON_ARRAY;
 }
 
+/* With one of these given twice, as when a --- is forgotten, the value that was dropped may have been a
+ * token's. Other repeats matter only in a token's Secret. */
+static bool check_identifying_keys(const struct secret_object *object, struct problem *problem)
+{
+    /* kubectl refuses an object that has no kind, so nothing is lost by being strict with one. */
+    if (!object->kind_implied && json_text(object->json, "kind").size == 0)
+        return repeated_keys_check_all(object->document, object->json, problem);
+
+    static const char *const keys[] = {"apiVersion", "kind", "type", "items"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        if (!repeated_keys_check_one(object->document, object->json, keys[i], problem))
+            return problem_at(problem, problem->line, "%s; is a --- missing between two objects?",
+                              problem->text);
+    }
+    return true;
+}
+
 /* Visits the object if it is a token, or the tokens among its items if it is a list. */
 static bool walk_manifest_object(const struct manifest_walk *walk, const struct secret_object *object,
                                  unsigned depth, struct problem *problem)
@@ -43,6 +61,8 @@ static bool walk_manifest_object(const struct manifest_walk *walk, const struct 
     if (json_typeof(json) != JSON_OBJECT)
         return problem_at(problem, document_line(object->document, json, NULL),
                           "expected a Kubernetes object, with apiVersion and kind");
+    if (!check_identifying_keys(object, problem))
+        return false;
 
     bool is_secret_list = object_is_core(json, "SecretList");
     bool is_list = is_secret_list || object_is_core(json, "List");
@@ -51,6 +71,8 @@ static bool walk_manifest_object(const struct manifest_walk *walk, const struct 
             return true;
         if (!secret_looks_like_token(object))
             return true;
+        if (!repeated_keys_check_all(object->document, json, problem))
+            return false;
         return walk->visit(walk->context, object, problem);
     }
 
@@ -82,7 +104,7 @@ bool manifest_each_token(struct span text, secret_visitor *visit, void *context,
     struct span utf8 = utf8_of_file(text, &spare);
     bool ok;
     if (buffer_ok(&spare))
-        ok = document_each(utf8, DOCUMENT_BUDGET, walk_manifest_document, &walk, problem);
+        ok = document_each_with_repeats(utf8, DOCUMENT_BUDGET, walk_manifest_document, &walk, problem);
     else
         ok = problem_no_memory(problem);
     buffer_free(&spare);

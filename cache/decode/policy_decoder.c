@@ -10,6 +10,23 @@
 
 #define LIST_LIMIT (16 * MIB)
 
+struct policy_reader {
+    struct policy *policy;
+    policy_mistake_visitor *report; /* NULL to stop at the first mistake */
+    void *context;
+    bool has_mistakes;
+};
+
+/* Returns whether to read on after the mistake that the problem describes. */
+static bool report_policy_mistake(struct policy_reader *reader, const struct problem *problem)
+{
+    reader->has_mistakes = true;
+    if (!reader->report)
+        return false;
+    reader->report(reader->context, problem);
+    return true;
+}
+
 static bool is_pattern_character(char byte)
 {
     return is_letter_or_digit(byte) || span_contains(SPAN("_.:@-*?[]!^"), byte);
@@ -111,34 +128,45 @@ static bool read_rule_setting(struct policy_rule *rule, const char *key, const j
                        "and frozen");
 }
 
-static bool read_policy_rule(struct policy_rule *rule, const struct document *document, json_t *json,
-                             struct problem *problem)
+static bool read_policy_rule(struct policy_reader *reader, struct policy_rule *rule,
+                             const struct document *document, json_t *json, struct problem *problem)
 {
     rule->patterns = buffer_with_limit(LIST_LIMIT);
     rule->groups = buffer_with_limit(LIST_LIMIT);
+    bool clusters_reported = false;
     for (void *entry = json_object_iter(json); entry; entry = json_object_iter_next(json, entry)) {
         const char *key = json_object_iter_key(entry);
-        if (!read_rule_setting(rule, key, json_object_iter_value(entry), problem))
-            return problem_at(problem, document_line(document, json, key), "%s %s", excerpt_of_key(key).text,
-                              problem->text);
+        if (read_rule_setting(rule, key, json_object_iter_value(entry), problem))
+            continue;
+        problem_at(problem, document_line(document, json, key), "%s %s", excerpt_of_key(key).text,
+                   problem->text);
+        if (!report_policy_mistake(reader, problem))
+            return false;
+        if (strcmp(key, "clusters") == 0)
+            clusters_reported = true;
     }
     if (!buffer_ok(&rule->patterns) || !buffer_ok(&rule->groups))
         return problem_no_memory(problem);
-    if (rule->patterns.size == 0)
-        return problem_at(problem, document_line(document, json, "clusters"),
-                          "a rule needs clusters, a list that is not empty; [\"*\"] matches every cluster");
-    return true;
+    if (rule->patterns.size > 0 || clusters_reported)
+        return true;
+    problem_at(problem, document_line(document, json, "clusters"),
+               "a rule needs clusters, a list that is not empty; [\"*\"] matches every cluster");
+    return report_policy_mistake(reader, problem);
 }
 
 static bool read_policy(void *context, const struct document *document, struct problem *problem)
 {
-    struct policy *policy = context;
+    struct policy_reader *reader = context;
+    struct policy *policy = reader->policy;
     json_t *root = document->root;
     for (void *entry = json_object_iter(root); entry; entry = json_object_iter_next(root, entry)) {
         const char *key = json_object_iter_key(entry);
-        if (strcmp(key, "rules") != 0)
-            return problem_at(problem, document_line(document, root, key),
-                              "%s is an unknown key; a policy has only rules", excerpt_of_key(key).text);
+        if (strcmp(key, "rules") == 0)
+            continue;
+        problem_at(problem, document_line(document, root, key),
+                   "%s is an unknown key; a policy has only rules", excerpt_of_key(key).text);
+        if (!report_policy_mistake(reader, problem))
+            return false;
     }
     const json_t *rules = json_member(root, "rules");
     if (!json_is_array(rules))
@@ -152,22 +180,37 @@ static bool read_policy(void *context, const struct document *document, struct p
     for (size_t i = 0; i < json_array_size(rules); i++) {
         /* The rule is counted first, so that policy_free frees one that was only partly read. */
         policy->count++;
-        if (!read_policy_rule(&policy->rules[i], document, json_array_get(rules, i), problem))
+        if (!read_policy_rule(reader, &policy->rules[i], document, json_array_get(rules, i), problem))
             return false;
     }
     return true;
 }
 
+static struct policy *read_policy_text(struct policy_reader *reader, struct span text,
+                                       struct problem *problem)
+{
+    reader->policy = calloc(1, sizeof *reader->policy);
+    if (!reader->policy) {
+        problem_no_memory(problem);
+        report_policy_mistake(reader, problem);
+        return NULL;
+    }
+    if (!document_only(text, read_policy, reader, problem))
+        report_policy_mistake(reader, problem);
+    if (reader->has_mistakes) {
+        policy_free(reader->policy);
+        return NULL;
+    }
+    return reader->policy;
+}
+
 struct policy *policy_parse(struct span text, struct problem *problem)
 {
-    struct policy *policy = calloc(1, sizeof *policy);
-    if (!policy) {
-        problem_no_memory(problem);
-        return NULL;
-    }
-    if (!document_only(text, read_policy, policy, problem)) {
-        policy_free(policy);
-        return NULL;
-    }
-    return policy;
+    return read_policy_text(&(struct policy_reader){0}, text, problem);
+}
+
+struct policy *policy_parse_reporting(struct span text, policy_mistake_visitor *report, void *context)
+{
+    return read_policy_text(&(struct policy_reader){.report = report, .context = context}, text,
+                            &(struct problem){0});
 }

@@ -6,3 +6,22 @@
 
 /* The caller frees the result with policy_free. NULL with a problem. Any thread may call it. */
 MUST_CHECK struct policy *policy_parse(struct span text, struct problem *problem);
+
+/* The same, but it reads on where it can, and lends each mistake to the visitor. NULL if there was any. */
+typedef void policy_mistake_visitor(void *context, const struct problem *mistake);
+MUST_CHECK struct policy *policy_parse_reporting(struct span text, policy_mistake_visitor *report,
+                                                 void *context);
+
+#define POLICY_FORMAT_HELP                                                                           \
+    "A policy file is YAML or JSON. Every rule that matches a cluster applies, and a rule can only " \
+    "refuse:\n"                                                                                      \
+    "\n"                                                                                             \
+    "  rules:\n"                                                                                     \
+    "    - clusters: [\"prod:*\"]      # shell-style patterns; the only required key\n"              \
+    "      requireExpiration: true   # refuse a token that never expires\n"                          \
+    "      maxAge: 24h               # since the Secret's creationTimestamp\n"                       \
+    "      allowedGroups: [\"system:bootstrappers:kubeadm:default-node-token\"]\n"                   \
+    "    - clusters: [\"prod:east\"]\n"                                                              \
+    "      frozen: true              # refuse every token\n"                                         \
+    "\n"                                                                                             \
+    "Check one with `bootgate lint --policy FILE`.\n"

@@ -65,7 +65,8 @@ static bool check_string(struct form_check *check, const json_t *parent, const c
     if (format == STRING_TIME) {
         struct instant time;
         if (!instant_parse(json_span(value), &time))
-            return refuse_member(check, parent, key, " is not an RFC 3339 time");
+            return refuse_member(check, parent, key,
+                                 " is not an RFC 3339 time, such as 2030-01-01T00:00:00Z");
     }
     if (format == STRING_BASE64) {
         if (!base64_valid(json_span(value)))

@@ -4,6 +4,7 @@ void document_free(struct document *document)
 {
     arena_free(&document->arena);
     document->root = NULL;
+    document->repeats = NULL;
 }
 
 bool document_out_of_room(const struct document *document, struct problem *problem)

@@ -8,7 +8,8 @@
 #include <jansson.h>
 
 struct document {
-    json_t *root; /* lives until document_free; never change or json_decref it */
+    json_t *root;    /* lives until document_free; never change or json_decref it */
+    json_t *repeats; /* see repeated_keys.h; NULL if no key is given twice */
     struct arena arena;
 };
 

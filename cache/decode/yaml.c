@@ -6,6 +6,7 @@
 #include "cache/decode/yaml.h"
 
 #include "cache/decode/base64.h"
+#include "cache/decode/repeated_keys.h"
 #include "cache/decode/unicode.h"
 #include "cache/decode/yaml_scalar.h"
 #include "cache/decode/yaml_stream.h"
@@ -157,6 +158,8 @@ static json_t *read_sequence(struct yaml_reader *reader, unsigned depth)
         json_t *item = read_node(reader, depth + 1, ROLE_VALUE);
         if (!item)
             return NULL;
+        if (!repeated_keys_inherit(&reader->document, array, item))
+            return refuse_for_room(reader);
         if (json_array_append_new(array, item) != 0)
             return refuse_for_room(reader);
     }
@@ -234,14 +237,18 @@ static bool read_mapping_entry(struct yaml_reader *reader, struct yaml_mapping *
     if (!key)
         return false;
     const char *name = json_string_value(key);
-    if (has_own_key(mapping, name))
-        return refuse_yaml(reader, "a key is given twice");
+    if (has_own_key(mapping, name)) {
+        if (!repeated_keys_add(&reader->document, mapping->object, name, event_line(reader)))
+            return refuse_for_room(reader);
+    }
 
     if (!next_yaml_event(reader))
         return false;
     json_t *value = read_node(reader, depth, ROLE_VALUE);
     if (!value)
         return false;
+    if (!repeated_keys_inherit(&reader->document, mapping->object, value))
+        return refuse_for_room(reader);
 
     if (span_is(json_span(key), "<<"))
         return merge_into_mapping(reader, mapping, value);

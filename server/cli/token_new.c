@@ -9,6 +9,7 @@
 #include <openssl/crypto.h>
 #include <openssl/rand.h>
 #include <stdio.h>
+#include <unistd.h>
 #include <unistr.h>
 
 #define KUBEADM_GROUP BOOTSTRAPPERS_GROUP ":kubeadm:default-node-token"
@@ -142,6 +143,19 @@ static void append_token_manifest(struct buffer *out, const struct token_options
     }
 }
 
+/* Only a terminal is told, because standard error in a script often ends up in a log. */
+static void print_next_steps(const char *id, const char *secret)
+{
+    if (!isatty(STDERR_FILENO))
+        return;
+    (void)fprintf(stderr,
+                  "\nThe token is %s.%s\n"
+                  "It works once its manifest is in the cluster (`kubectl create -f FILE`), or in a\n"
+                  "path that `bootgate serve --tokens` reads. Then, on the new node:\n"
+                  "  kubeadm join HOST:PORT --token %s.%s --discovery-token-ca-cert-hash sha256:HASH\n",
+                  id, secret, id, secret);
+}
+
 static enum outcome run_token_new(const struct arguments *arguments, struct problem *problem)
 {
     struct token_options options;
@@ -162,6 +176,11 @@ static enum outcome run_token_new(const struct arguments *arguments, struct prob
         goto out;
     }
     (void)fputs(buffer_text(&manifest), stdout);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        problem_set(problem, "can't write to standard output: %m");
+        goto out;
+    }
+    print_next_steps(id, secret);
     outcome = OUTCOME_OK;
 out:
     buffer_free(&manifest);

@@ -2,12 +2,16 @@
 import base64
 import datetime
 import json
+import os
+import pty
+import subprocess
 
 import pytest
 import yaml
 
 from harness.bootgate import command
 from harness.objects import OTHER, secret, token_secret, write
+from harness.programs import bootgate_binary
 from harness.wait import until
 
 pytestmark = pytest.mark.xdist_group("token-new")
@@ -16,7 +20,7 @@ pytestmark = pytest.mark.xdist_group("token-new")
 def new_token(*flags):
     """The manifest, its values and its token."""
     done = command("token", "new", *flags)
-    assert done.returncode == 0, done.stderr
+    assert (done.returncode, done.stderr) == (0, "")
     made = yaml.safe_load(done.stdout)
     values = {key: base64.b64decode(value).decode() for key, value in made.get("data", {}).items()}
     values.update(made.get("stringData", {}))
@@ -70,3 +74,23 @@ def test_lint_passes_a_healthy_clusters_dump(cluster, tmp_path, form):
     done = command("lint", write(tmp_path / f"dump.{form}", cluster.kubectl("get", "secrets", "-A", "-o", form)))
     assert done.returncode == 0 and "unrelated" not in done.stdout
     assert [line for line in done.stdout.splitlines() if certs_token[:6] in line and "note" in line]
+
+
+def test_a_terminal_is_told_the_whole_token_and_the_next_step():
+    screen, terminal = pty.openpty()
+    with open(screen, "rb", buffering=0) as reader, open(terminal, "wb") as writer:
+        done = subprocess.run([bootgate_binary("asan"), "token", "new"], stdout=subprocess.PIPE, stderr=writer,
+                              check=True, timeout=60)
+        os.write(terminal, b"END")
+        told = b""
+        while not told.endswith(b"END"):
+            told += reader.read(4096)
+    token = "{token-id}.{token-secret}".format(**yaml.safe_load(done.stdout)["stringData"])
+    assert f"--token {token} ".encode() in told and b"kubectl create" in told and token.encode() not in done.stdout
+
+
+def test_token_alone_leads_to_token_new():
+    done = command("token", "--help")
+    assert done.returncode == 0 and "token new" in done.stdout and "--ttl" in done.stdout
+    done = command("token", "create")
+    assert (done.returncode, done.stdout) == (2, "") and "token new" in done.stderr

@@ -64,7 +64,7 @@ TEST(json_documents_may_be_separated_as_yaml_ones_are)
 TEST(a_mistake_in_json_has_the_line_of_the_file)
 {
     EXPECT_TEXT(lines_of("{}\n{\n\"a\" \"" SAMPLE_SECRET "\"}", false), "3: invalid JSON: bad syntax");
-    EXPECT_TEXT(lines_of("{\"a\": 1,\n\"a\": 2}", false), "2: invalid YAML: a key is given twice");
+    EXPECT_TEXT(lines_of("{\"a\": 1,\n\"a\": 2}", false), "2: the key \"a\" is given twice");
 }
 
 TEST(a_visitor_can_stop_the_reading)

@@ -179,3 +179,28 @@ TEST(short_of_memory_a_record_is_whole_or_not_at_all)
 {
     fail_each_allocation("inspect", HEAP_OWN | HEAP_OPENSSL, inspect_short_of_memory);
 }
+
+TEST(a_key_that_is_nearly_a_known_one_is_named_with_the_one_meant)
+{
+    static const char *const cases[][3] = {
+        {"stringData: {usage-bootstrap-authenticaton: 'true'}", "error:misspelt-required-key",
+         "as \"usage-bootstrap-authentication\""},
+        {"stringData: {authentication: 'true'}", "error:misspelt-required-key", "\"authentication\" is"},
+        {"stringdata: {usage-bootstrap-authentication: 'true'}", "error:misspelt-required-key",
+         "as \"stringData\""},
+        {"data: {tokenID: '', usage-bootstrap-authentication: dHJ1ZQ==}", "error:misspelt-required-key",
+         "as \"token-id\""},
+        {"data: {TOKEN_SECRET: ''}", "misspelt-required-key", "as \"token-secret\""},
+        {"data: {auth-extra-group: ''}", "misspelt-key", "as \"auth-extra-groups\""},
+        {"data: {epxiratoin: ''}", "misspelt-key", "as \"expiration\""},
+        {"data: {usage-bootstrap-singing: ''}", "misspelt-key", "as \"usage-bootstrap-signing\""},
+        {"expiration: soon", "misspelt-key", "as \"expiration\" under stringData"},
+        {"  namepsace: kube-system", "misspelt-key", "as \"namespace\""},
+        {"data: {expires: ''}", "misspelt-key", "\"expires\""},
+        {"data: {expiry: ''}", "misspelt-key", "as \"expiration\""},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        EXPECT_MENTION(findings_of(record_of(text_of(NAMED "%s", cases[i][0])), false), cases[i][1]);
+        EXPECT_MENTION(messages, cases[i][2]);
+    }
+}

@@ -115,3 +115,22 @@ TEST(one_document_may_take_512_mib_to_parse_and_no_more)
     EXPECT_TEXT(tokens_in(with_values(2000000)), "");
     EXPECT_MENTION(tokens_in(with_values(2500000)), "more than 512 MiB");
 }
+
+#define LIST "apiVersion: v1, kind: List, items: "
+#define REPEATS "{kind: ConfigMap, data: &twice {x: a, x: b}}"
+
+TEST(a_repeated_key_matters_only_in_a_token_or_where_it_could_hide_one)
+{
+    EXPECT_TEXT(tokens_in("{" LIST "[" REPEATS ", {" SECRET NAME("a") "}]}"), "a ");
+    EXPECT_TEXT(tokens_in("{\"kind\": \"ConfigMap\", \"data\": {}, \"data\": {}}"), "");
+    static const char *const cases[][2] = {
+        {"{" SECRET NAME("a") ", data: {}, data: {}}", "\"data\" is given twice"},
+        {"{" SECRET NAME("a") ", y: [{x: a, x: b}]}", "\"x\" is given twice"},
+        {"{" LIST "[" REPEATS ", {" SECRET NAME("a") ", data: *twice}]}", "\"x\" is given twice"},
+        {"{" LIST "[" REPEATS ", {" SECRET NAME("a") ", data: {<<: *twice}}]}", "\"x\" is given twice"},
+        {"{" SECRET NAME("a") ", kind: ConfigMap}", "\"kind\" is given twice; is a --- missing"},
+        {"{" LIST "[{" SECRET NAME("a") "}], items: []}", "\"items\" is given twice"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        EXPECT_MENTION(tokens_in(cases[i][0]), cases[i][1]);
+}
