@@ -17,3 +17,11 @@ void observer_reload(const struct observer *observer, const char *kind, const ch
     }
     observer_notify(observer, event);
 }
+
+void observer_reload_gone(const struct observer *observer, const char *kind, const char *source)
+{
+    observer_notify(observer, (struct event){.type = EVENT_RELOADED,
+                                             .message = "it has gone, which ends its failure",
+                                             .source = source,
+                                             .kind = kind});
+}

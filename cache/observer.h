@@ -38,3 +38,6 @@ void observer_notify(const struct observer *observer, struct event event);
 /* Reports that a file or discovered kubeconfig has changed. fault is NULL if the change was applied. */
 void observer_reload(const struct observer *observer, const char *kind, const char *source,
                      const struct problem *fault);
+
+/* Reports that a source whose last reload failed no longer exists. */
+void observer_reload_gone(const struct observer *observer, const char *kind, const char *source);

@@ -1,4 +1,5 @@
 /* --discover: watches a management cluster's kubeconfig Secrets, and tells tenants.c what they say. */
+#include "auth/base/printable.h"
 #include "cache/kube/reflector.h"
 #include "cache/kube/url.h"
 #include "cache/sources/kubeconfig_file.h"
@@ -9,6 +10,9 @@
 #include <utlist.h>
 
 #define COLLECTION_LIMIT (64 * KIB)
+enum {
+    MOST_NEAR_MISSES = 100 /* reported from one list to the next */
+};
 
 struct discovery {
     struct fleet *fleet;
@@ -19,6 +23,16 @@ struct discovery {
     struct reflector *reflector;
     struct tenants *tenants;
     uint64_t batches_created;
+    uint64_t counted_list;
+    unsigned near_misses; /* reported since that list began */
+};
+
+/* A Secret that looks meant for discovery, which passes over it. All three are printable. */
+struct near_miss {
+    char namespace[CLUSTER_NAME_LONGEST];
+    char name[CLUSTER_NAME_LONGEST];
+    struct problem why;
+    struct near_miss *next;
 };
 
 struct tenant_change {
@@ -32,6 +46,8 @@ struct tenant_batch {
     const char *key;
     uint64_t number; /* from 1 */
     struct tenant_change *changes;
+    struct near_miss *near_misses;
+    unsigned near_miss_count; /* including those already reported */
 };
 
 static void *tenant_batch_create(void *context)
@@ -55,11 +71,21 @@ static void tenant_batch_drop_first(struct tenant_batch *batch)
     free(change);
 }
 
+static void tenant_batch_drop_near_misses(struct tenant_batch *batch)
+{
+    while (batch->near_misses) {
+        struct near_miss *next = batch->near_misses->next;
+        free(batch->near_misses);
+        batch->near_misses = next;
+    }
+}
+
 static void tenant_batch_free(void *context)
 {
     struct tenant_batch *batch = context;
     while (batch->changes)
         tenant_batch_drop_first(batch);
+    tenant_batch_drop_near_misses(batch);
     free(batch);
 }
 
@@ -86,6 +112,25 @@ static bool tenant_batch_add_change(struct tenant_batch *batch, const struct sec
     return true;
 }
 
+static bool tenant_batch_note_near_miss(struct tenant_batch *batch, const struct secret_object *object)
+{
+    struct problem why;
+    if (batch->near_miss_count == MOST_NEAR_MISSES)
+        return true;
+    if (!preset_near_miss(batch->preset, object, &why))
+        return true;
+    struct near_miss *miss = malloc(sizeof *miss);
+    if (!miss)
+        return false;
+    printable_write(miss->namespace, sizeof miss->namespace, object_metadata(object->json, "namespace"),
+                    CONCEAL_TOKENS);
+    printable_write(miss->name, sizeof miss->name, object_metadata(object->json, "name"), CONCEAL_TOKENS);
+    miss->why = why;
+    LL_APPEND(batch->near_misses, miss);
+    batch->near_miss_count++;
+    return true;
+}
+
 static bool tenant_batch_add(void *context, const struct secret_object *object, struct problem *problem)
 {
     struct tenant_batch *batch = context;
@@ -93,6 +138,10 @@ static bool tenant_batch_add(void *context, const struct secret_object *object, 
         return problem_set(problem, "an item has no name");
     /* A Secret whose label has changed may still match the selector, and be a tenant's no longer. */
     bool is_gone = !preset_labels_tenant(batch->preset, object);
+    if (is_gone) {
+        if (!tenant_batch_note_near_miss(batch, object))
+            return problem_no_memory(problem);
+    }
     return tenant_batch_add_change(batch, object, is_gone, problem);
 }
 
@@ -102,9 +151,31 @@ static bool tenant_batch_add_deletion(void *batch, const struct secret_object *o
     return tenant_batch_add_change(batch, object, true, problem);
 }
 
+static void report_near_misses(struct discovery *discovery, struct tenant_batch *batch, uint64_t list)
+{
+    if (list > discovery->counted_list) {
+        discovery->counted_list = list;
+        discovery->near_misses = 0;
+    }
+    for (const struct near_miss *miss = batch->near_misses; miss; miss = miss->next) {
+        if (discovery->near_misses == MOST_NEAR_MISSES)
+            break;
+        discovery->near_misses++;
+        observer_notify(&discovery->fleet->observer, (struct event){.type = EVENT_BAD_OBJECT,
+                                                                    .is_fault = true,
+                                                                    .message = miss->why.text,
+                                                                    .source = "--discover",
+                                                                    .kind = "Secret",
+                                                                    .namespace = miss->namespace,
+                                                                    .name = miss->name});
+    }
+    tenant_batch_drop_near_misses(batch);
+}
+
 static bool apply_changes(struct discovery *discovery, struct tenant_batch *batch, uint64_t list,
                           struct problem *problem)
 {
+    report_near_misses(discovery, batch, list);
     while (batch->changes) {
         struct tenant_change *change = batch->changes;
         if (change->is_gone)

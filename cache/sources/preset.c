@@ -31,11 +31,15 @@ const struct preset *preset_named(const char *name)
     return NULL;
 }
 
+static struct span preset_label_of(const struct preset *preset, const struct secret_object *object)
+{
+    return json_text(json_member(json_member(object->json, "metadata"), "labels"), preset->label);
+}
+
 bool preset_labels_tenant(const struct preset *preset, const struct secret_object *object)
 {
     struct span name = object_metadata(object->json, "name");
-    struct span label =
-        json_text(json_member(json_member(object->json, "metadata"), "labels"), preset->label);
+    struct span label = preset_label_of(preset, object);
     if (!span_take_suffix(&name, preset->name_suffix))
         return false;
     if (preset->label_value)
@@ -60,6 +64,32 @@ bool preset_tenant_name(const struct preset *preset, const struct secret_object 
     int length = snprintf(out->text, sizeof out->text, "%.*s:%.*s", (int)namespace.size, namespace.data,
                           (int)name.size, name.data);
     return length < (int)sizeof out->text;
+}
+
+bool preset_near_miss(const struct preset *preset, const struct secret_object *object, struct problem *out)
+{
+    struct span name = object_metadata(object->json, "name");
+    struct span tenant = preset_label_of(preset, object);
+    if (preset->label_value) {
+        if (!span_is(tenant, preset->label_value))
+            return false;
+        tenant = SPAN("NAME");
+    }
+    if (preset->labels_other_secrets) {
+        /* The name must speak of both a kubeconfig and the cluster that the label names. */
+        if (!memmem(name.data, name.size, "kubeconfig", strlen("kubeconfig")))
+            return false;
+        if (!memmem(name.data, name.size, tenant.data, tenant.size))
+            return false;
+        /* Providers of managed clusters write this second kubeconfig, for people. */
+        if (span_take_suffix(&name, "-user-kubeconfig"))
+            return false;
+    }
+    if (!cluster_name_valid(tenant))
+        tenant = SPAN("NAME");
+    problem_set(out, "passed over: it has the label %s, but --discover %s reads only a Secret named %.*s%s",
+                preset->label, preset->name, (int)tenant.size, tenant.data, preset->name_suffix);
+    return true;
 }
 
 static const char *preset_default_key(const struct preset *preset, const struct secret_object *object)

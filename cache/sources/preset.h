@@ -24,6 +24,10 @@ MUST_CHECK bool preset_labels_tenant(const struct preset *preset, const struct s
 MUST_CHECK bool preset_tenant_name(const struct preset *preset, const struct secret_object *object,
                                    struct tenant_name *out);
 
+/* Whether a labelled Secret that is no tenant's kubeconfig was probably meant to be. If so, out says why not.
+ */
+bool preset_near_miss(const struct preset *preset, const struct secret_object *object, struct problem *out);
+
 /* Appends the Secret's kubeconfig. key is NULL for the preset's own. */
 MUST_CHECK bool preset_read_kubeconfig(const struct preset *preset, const char *key,
                                        const struct secret_object *object, struct buffer *out,

@@ -5,6 +5,7 @@
 #include "cache/sources/kubeconfig_fetch.h"
 #include "cache/sources/watched_cluster.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <uthash.h>
@@ -22,6 +23,7 @@ struct tenant {
     bool failure_reported; /* that kubeconfig is not in force, and the observer has been told */
     struct kubeconfig_fetch fetch;
     bool fetch_failure_reported;
+    bool is_failing; /* the observer last heard of a failure, of either sort */
 
     /* While it is queued, one of these waits to be put in force. */
     struct buffer kubeconfig;
@@ -62,22 +64,49 @@ static bool tenant_connect(struct tenant *tenant, struct problem *problem)
     return watched_cluster_connect(&tenant->watched, endpoint, problem);
 }
 
+/* Names the Secret to mend. The tenant's name is NAMESPACE:NAME, and both halves are printable. */
+static void tenant_report_failure(struct tenant *tenant, const struct problem *problem)
+{
+    const struct preset *preset = tenant->tenants->fetching.preset;
+    int colon = (int)strcspn(tenant->name, ":");
+    char namespace[CLUSTER_NAME_LONGEST];
+    char name[2 * CLUSTER_NAME_LONGEST];
+    (void)snprintf(namespace, sizeof namespace, "%.*s", colon, tenant->name);
+    (void)snprintf(name, sizeof name, "%s%s", tenant->name + colon + 1, preset->name_suffix);
+    struct problem located;
+    problem_set(&located, "Secret %s/%s, for --discover %s: %s", namespace, name, preset->name,
+                problem->text);
+    observer_notify(&tenant->tenants->fleet->observer, (struct event){.type = EVENT_RELOAD_FAILED,
+                                                                      .is_fault = true,
+                                                                      .message = located.text,
+                                                                      .source = tenant->name,
+                                                                      .kind = "kubeconfig",
+                                                                      .namespace = namespace,
+                                                                      .name = name});
+    tenant->is_failing = true;
+}
+
+static void tenant_report_success(struct tenant *tenant)
+{
+    observer_reload(&tenant->tenants->fleet->observer, "kubeconfig", tenant->name, NULL);
+    tenant->is_failing = false;
+}
+
 static void tenant_load(struct tenants *tenants, struct tenant *tenant)
 {
-    const struct observer *observer = &tenants->fleet->observer;
     bool is_reload = tenant->watched.reflector != NULL;
     struct problem problem;
     bool connected = tenant_connect(tenant, &problem);
     tenant_dequeue(tenants, tenant);
     if (connected) {
         tenant->failure_reported = false;
-        if (is_reload)
-            observer_reload(observer, "kubeconfig", tenant->name, NULL);
+        if (is_reload || tenant->is_failing)
+            tenant_report_success(tenant);
         return;
     }
     watched_cluster_fail(&tenant->watched, &problem);
     if (!tenant->failure_reported)
-        observer_reload(observer, "kubeconfig", tenant->name, &problem);
+        tenant_report_failure(tenant, &problem);
     tenant->failure_reported = true;
 }
 
@@ -121,12 +150,14 @@ static bool tenant_needs_retry(const struct tenant *tenant)
 static void tenant_take_kubeconfig(void *context, struct tenant_secret *secret)
 {
     struct tenant *tenant = context;
-    tenant->fetch_failure_reported = false;
     bool changed = !fingerprint_equal(&secret->content, &tenant->content);
-    if (changed)
-        tenant->failure_reported = false;
     if (changed || tenant_needs_retry(tenant))
         tenant_enqueue(tenant->tenants, tenant, secret);
+    else if (tenant->is_failing && !tenant->queued)
+        tenant_report_success(tenant);
+    if (changed || tenant->fetch_failure_reported)
+        tenant->failure_reported = false;
+    tenant->fetch_failure_reported = false;
 }
 
 static void tenant_on_fetch_failed(void *context, long status, const struct problem *problem)
@@ -134,7 +165,7 @@ static void tenant_on_fetch_failed(void *context, long status, const struct prob
     struct tenant *tenant = context;
     watched_cluster_delay(&tenant->watched, problem, api_status_is_lasting(status));
     if (!tenant->fetch_failure_reported)
-        observer_reload(&tenant->tenants->fleet->observer, "kubeconfig", tenant->name, problem);
+        tenant_report_failure(tenant, problem);
     tenant->fetch_failure_reported = true;
 }
 
@@ -180,6 +211,8 @@ static struct tenant *tenant_add(struct tenants *tenants, const char *name)
 
 static void tenant_remove(struct tenants *tenants, struct tenant *tenant)
 {
+    if (tenant->is_failing)
+        observer_reload_gone(&tenants->fleet->observer, "kubeconfig", tenant->name);
     watched_cluster_remove(&tenant->watched);
     kubeconfig_fetch_reset(&tenant->fetch);
     tenant_dequeue(tenants, tenant);

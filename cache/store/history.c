@@ -168,7 +168,7 @@ static void note_caller_expiry(struct history *history, struct instant expires, 
 
 static void remember_review(struct history *history, const struct history_review *review, struct instant now)
 {
-    if (review->id == 0)
+    if (review->id == 0 || review->is_probe)
         return;
     /* Text that only looks like an ID may be the start of another authenticator's secret. */
     if (review->reason == REASON_NOT_BOOTSTRAP_TOKEN && !reviewed_id_is_known(history, review))

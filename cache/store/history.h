@@ -29,7 +29,7 @@ struct history_totals {
     struct instant caller_expires; /* the first expiry among the certificates that ask for reviews */
     struct instant last_review;    /* of a token of any shape, probes aside; zero if there was none */
     struct instant last_call;      /* the same, but only from the cluster's own certificate */
-    bool is_probe;                 /* a test of the webhook, which shows nothing of the API server */
+    bool is_probe;                 /* a test of the webhook and no join, so it is only counted */
 };
 
 /* A full kind forgets only its own oldest entry. So what anyone can cause at will never erases what took a
@@ -68,7 +68,7 @@ struct history_review {
     enum reason reason;
     bool stored;                   /* whether the cache had a Secret for the ID */
     struct instant caller_expires; /* zero unless the caller showed the cluster's own certificate */
-    bool is_probe;                 /* a test of the webhook, which shows nothing of the API server */
+    bool is_probe;                 /* a test of the webhook and no join, so it is only counted */
 };
 void history_reviewed(struct history *history, const struct history_review *review, struct instant now);
 

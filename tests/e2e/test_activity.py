@@ -5,7 +5,8 @@ import json
 import pytest
 
 from harness.metrics import samples
-from harness.objects import MISSING, OTHER, TOKEN, numbered_token, secret_name, timestamp, token_secret, write
+from harness.objects import (MISSING, OTHER, TOKEN, b64, discovery_secret, numbered_token, secret, secret_name,
+                             timestamp, token_secret, write)
 
 SECRET = TOKEN[7:]
 WRONG = TOKEN[:-1] + "0"
@@ -91,7 +92,7 @@ def test_only_the_clusters_own_review_is_a_call_and_doctors_probe_is_neither(ca,
         return keys[0]
 
     own.review("doctor.0123456789abcdef")
-    assert seen() == set()
+    assert seen() == set() and activity(gate) == []
     gate.review("a.jwt.perhaps")
     assert seen() == {"lastReview"}
     own.review("a.jwt.perhaps")
@@ -189,3 +190,47 @@ def test_a_known_clusters_name_is_never_hidden(api, ca, serve, tmp_path, name):
         assert f'"{unknown.split(".")[0]}.[hidden]"' in gate.get(f"/clusters/{unknown}/tokens").json["message"]
     gate.finish()
     assert "hidden" not in gate.stderr() + gate.stdout()
+
+
+def discover(api, serve, tmp_path, preset, *flags):
+    path = write(tmp_path / "management.yaml", api.config("management"))
+    return serve("--discover", preset, "--discover-kubeconfig", path, *flags)
+
+
+def test_a_404_says_what_discovery_wants_and_a_near_miss_is_logged(api, serve, tmp_path):
+    management, label = api.cluster("management"), {"cluster.x-k8s.io/cluster-name": "blue"}
+    management.put(*(secret(name, {"value": "x"}, "ns", labels=label)
+                     for name in ["kubeconfig-blue", "blue-ca", "blue-user-kubeconfig"]))
+    gate = discover(api, serve, tmp_path, "cluster-api")
+    for reply in [gate.review(TOKEN, "ns:blue"), gate.get("/clusters/ns:blue/activity")]:
+        assert reply.status == 404
+        assert reply.json["message"].endswith("in the namespace ns a Secret named blue-kubeconfig, with the label "
+                                              "cluster.x-k8s.io/cluster-name=blue and the key value")
+    miss = gate.await_event("bad-object")
+    assert (miss["namespace"], miss["name"]) == ("ns", "kubeconfig-blue") and "blue-kubeconfig" in miss["message"]
+
+    management.put(*(secret(f"kubeconfig-blue-{number}", {}, "ns", labels=label) for number in range(150)))
+    api.cluster("blue", TOKEN)
+    management.put(discovery_secret("cluster-api", "ns", "blue", api.config("blue")))
+    gate.await_review(TOKEN, "ns:blue", "grant")
+    gate.finish()
+    names = [event["name"] for event in gate.events("bad-object")]
+    assert names == ["kubeconfig-blue", *(f"kubeconfig-blue-{number}" for number in range(99))]
+
+
+@pytest.mark.parametrize("ending", ["mended", "deleted"])
+def test_a_bad_discovered_kubeconfig_names_its_secret_until_it_is_mended_or_deleted(api, serve, tmp_path, ending):
+    management = api.cluster("management")
+    api.cluster("blue", TOKEN)
+    good = discovery_secret("cluster-api", "ns", "blue", api.config("blue"))
+    management.put({**good, "data": {"value": b64("{")}})
+    gate = discover(api, serve, tmp_path, "cluster-api")
+    event = gate.await_event("reload-failed")
+    assert (event["namespace"], event["name"], event["kind"]) == ("ns", "blue-kubeconfig", "kubeconfig")
+    assert event["message"].startswith("Secret ns/blue-kubeconfig, for --discover cluster-api: ")
+    assert failing(gate) == {("kubeconfig", "ns:blue")}
+    if ending == "mended":
+        management.put(good)
+    else:
+        management.delete("blue-kubeconfig", "ns")
+    gate.until(lambda: not failing(gate), 10, "the failure to end")
