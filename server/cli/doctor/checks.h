@@ -6,8 +6,19 @@
 
 #define UNEXPECTED_REPLY "Check that the URL leads to the right server, and read that server's log."
 
-/* Calls bootgate as an API server would. */
-void check_webhook(struct report *report, const struct endpoint *endpoint);
+/* Calls bootgate as an API server would. init_folder holds the operator's certificate, or is NULL. */
+void check_webhook(struct report *report, const struct endpoint *endpoint, const char *init_folder);
+
+/* A webhook that has answered a review. Everything is borrowed. */
+struct reviewed_webhook {
+    const struct endpoint *endpoint;
+    struct span cluster;
+    bool is_operator;    /* Its own certificate is the operator's. */
+    struct span failure; /* The review's error, or empty. */
+};
+
+/* Reports the cache, the policy and observe mode, and with an operator's certificate, the server's files. */
+void check_inventory(struct report *report, const struct reviewed_webhook *webhook, const char *init_folder);
 
 /* Calls a cluster as bootgate would. */
 void check_cluster(struct report *report, const struct endpoint *endpoint);

@@ -8,6 +8,7 @@
 enum {
     FLAG_WEBHOOK,
     FLAG_CLUSTER,
+    FLAG_DIR,
 };
 
 static const struct flag flags[] = {
@@ -17,37 +18,63 @@ static const struct flag flags[] = {
     [FLAG_CLUSTER] = {.name = "kubeconfig",
                       .value = "FILE",
                       .help = "call a cluster as bootgate with this file would"},
+    [FLAG_DIR] = {.name = "dir",
+                  .value = "DIR",
+                  .help =
+                      "the folder from `bootgate init`, to also check the server's files as the operator"},
 };
 
-static void check_kubeconfig(struct report *report, const char *title, const char *path,
-                             void (*check)(struct report *, const struct endpoint *))
+/* The caller frees the result. It is NULL where the fault has been reported. */
+static struct endpoint *begin_section(struct report *report, const char *title, const char *kubeconfig)
 {
-    if (!path)
-        return;
-    report_heading("%s, with %s", title, path);
+    report_heading("%s, with %s", title, kubeconfig);
     struct problem problem;
-    struct endpoint *endpoint = kubeconfig_load(NULL, path, &problem);
-    if (endpoint)
-        check(report, endpoint);
-    else
+    struct endpoint *endpoint = kubeconfig_load(NULL, kubeconfig, &problem);
+    if (!endpoint)
         report_trouble(report, GRADE_FAIL, "kubeconfig",
                        "Correct it. The files that it names are looked for from its own folder.", "%s",
                        problem.text);
+    return endpoint;
+}
+
+static void check_as_api_server(struct report *report, const char *kubeconfig, const char *init_folder)
+{
+    struct endpoint *endpoint = begin_section(report, "As the API server", kubeconfig);
+    if (endpoint)
+        check_webhook(report, endpoint, init_folder);
+    endpoint_free(endpoint);
+    puts("");
+}
+
+static void check_as_bootgate(struct report *report, const char *kubeconfig)
+{
+    struct endpoint *endpoint = begin_section(report, "As bootgate", kubeconfig);
+    if (endpoint)
+        check_cluster(report, endpoint);
     endpoint_free(endpoint);
     puts("");
 }
 
 static enum outcome run_doctor(const struct arguments *arguments, struct problem *problem)
 {
-    if (arguments->given_count == 0) {
+    const char *webhook = argument(arguments, FLAG_WEBHOOK);
+    const char *cluster = argument(arguments, FLAG_CLUSTER);
+    const char *init_folder = argument(arguments, FLAG_DIR);
+    if (init_folder && !webhook) {
+        problem_set(problem, "--dir needs --webhook-kubeconfig, which says where bootgate is");
+        return OUTCOME_USAGE;
+    }
+    if (!webhook && !cluster) {
         problem_set(problem, "give --webhook-kubeconfig, --kubeconfig or both");
         return OUTCOME_USAGE;
     }
     /* A check can wait for a timeout, so show the earlier ones meanwhile. */
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     struct report report = {0};
-    check_kubeconfig(&report, "As the API server", argument(arguments, FLAG_WEBHOOK), check_webhook);
-    check_kubeconfig(&report, "As bootgate", argument(arguments, FLAG_CLUSTER), check_cluster);
+    if (webhook)
+        check_as_api_server(&report, webhook, init_folder);
+    if (cluster)
+        check_as_bootgate(&report, cluster);
     printf("passed: %u, failed: %u, warnings: %u, unknown: %u\n", report.counts[GRADE_OK],
            report.counts[GRADE_FAIL], report.counts[GRADE_WARN], report.counts[GRADE_UNKNOWN]);
     if (report.counts[GRADE_FAIL] > 0)

@@ -1,6 +1,5 @@
 #include "server/cli/doctor/checks.h"
 
-#include "auth/base/printable.h"
 #include "cache/files/pem.h"
 #include "cache/store/cluster.h"
 #include "server/tls/identity.h"
@@ -11,8 +10,6 @@
 
 #define RENEW "Run `bootgate init DIR --renew`, and copy the files as it says."
 #define USE_INIT "Use the folder that `bootgate init DIR --cluster NAME` writes for this cluster."
-#define CHECK_CLUSTER \
-    "Run `bootgate doctor --kubeconfig` with the kubeconfig that bootgate has for this cluster."
 
 static const struct connection_remedies remedies = {
     .wrong_ca = "Copy ca.crt from the init folder that bootgate's server.crt came from.",
@@ -75,15 +72,16 @@ out:
     return ok;
 }
 
-static void check_identity(struct report *report, const struct endpoint *endpoint, struct span cluster)
+/* Returns the role that the certificate claims. */
+static enum role check_identity(struct report *report, const struct endpoint *endpoint, struct span cluster)
 {
     struct problem problem;
     X509 *certificate = pem_read_leaf(buffer_span(&endpoint->certificate), &problem);
     if (!certificate) {
         report_trouble(report, GRADE_FAIL, "identity", USE_INIT, "the kubeconfig has no client certificate");
-        return;
+        return ROLE_NONE;
     }
-    struct identity_claim claim;
+    struct identity_claim claim = {0};
     bool readable = read_identity_claim(certificate, &claim);
     X509_free(certificate);
 
@@ -103,6 +101,7 @@ static void check_identity(struct report *report, const struct endpoint *endpoin
                        claim.last_uri, (int)cluster.size, cluster.data);
     else
         report_ok(report, "identity", "%s", claim.last_uri);
+    return claim.identity.role;
 }
 
 static const char *remedy_for_status(long status)
@@ -143,67 +142,6 @@ static bool check_review(struct report *report, const struct client *client)
     return true;
 }
 
-/* Under --observe a review is always a skip, so only the inventory shows the state of the cache. Its URL has
- * the same prefix as the review's. */
-static bool ask_inventory(const struct endpoint *webhook, struct span cluster, struct endpoint *inventory,
-                          struct client *client, struct problem *problem)
-{
-    struct span root = buffer_span(&webhook->server);
-    char path[CLUSTER_NAME_LONGEST + 64];
-    (void)snprintf(path, sizeof path, "/clusters/%.*s", (int)cluster.size, cluster.data);
-    (void)span_take_suffix(&root, "/authenticate");
-    (void)span_take_suffix(&root, path);
-    (void)snprintf(path, sizeof path, "/clusters/%.*s/tokens?limit=1", (int)cluster.size, cluster.data);
-    if (!derive_endpoint(inventory, webhook, root, true, problem))
-        return false;
-    if (!client_open(client, inventory, problem))
-        return false;
-    if (!client_request(client, path, NULL, problem))
-        return false;
-    if (client->status != 200)
-        return problem_set(problem, "the inventory answered HTTP %ld", client->status);
-    return true;
-}
-
-static void report_cache(struct report *report, const json_t *inventory)
-{
-    struct span state = json_text(inventory, "state");
-    struct span cause = json_text(inventory, "cause");
-    struct excerpt replica = excerpt_of(json_text(inventory, "replica"));
-    if (!span_is(state, "live"))
-        report_trouble(report, GRADE_FAIL, "cache",
-                       "Joins may wait or fail until it is live.\n" CHECK_CLUSTER, "%s: %.*s",
-                       excerpt_of(state).text, (int)cause.size, cause.data);
-    else if (cause.size > 0)
-        report_trouble(report, GRADE_WARN, "cache", "It will go stale if this lasts.\n" CHECK_CLUSTER,
-                       "live on the replica %s, but %.*s", replica.text, (int)cause.size, cause.data);
-    else
-        report_ok(report, "cache", "live on the replica %s", replica.text);
-    if (json_is_true(json_member(inventory, "observe")))
-        report_trouble(report, GRADE_WARN, "observe",
-                       "Keep --enable-bootstrap-token-auth on until you have removed --observe.",
-                       "bootgate is only observing, and grants nothing");
-}
-
-static void check_cache(struct report *report, const struct endpoint *webhook, struct span cluster)
-{
-    struct problem problem;
-    struct client client = {0};
-    struct endpoint *inventory = endpoint_create();
-    bool answered = false;
-    if (inventory)
-        answered = ask_inventory(webhook, cluster, inventory, &client, &problem);
-    else
-        problem_no_memory(&problem);
-    if (answered)
-        report_cache(report, client.json.root);
-    else
-        report_trouble(report, GRADE_FAIL, "cache", "Run `bootgate status`, and read bootgate's log.", "%s",
-                       problem.text);
-    client_close(&client);
-    endpoint_free(inventory);
-}
-
 /* The token is well formed, so that it reaches the cache. Its ID, "doctor", explains it in the audit log. */
 static void write_probe_review(char *body, size_t size)
 {
@@ -216,12 +154,12 @@ static void write_probe_review(char *body, size_t size)
                    secret);
 }
 
-void check_webhook(struct report *report, const struct endpoint *endpoint)
+void check_webhook(struct report *report, const struct endpoint *endpoint, const char *init_folder)
 {
     struct span cluster;
     if (!check_path(report, endpoint, &cluster))
         return;
-    check_identity(report, endpoint, cluster);
+    enum role role = check_identity(report, endpoint, cluster);
     if (endpoint->certificate.size > 0)
         check_expiry(report, "client certificate", buffer_span(&endpoint->certificate), false, RENEW);
     if (endpoint->ca.size > 0)
@@ -234,8 +172,15 @@ void check_webhook(struct report *report, const struct endpoint *endpoint)
     if (check_connection(report, "connection", &remedies, &client, endpoint, "", probe)) {
         report_ok(report, "connection", "the server's certificate has the right CA and name");
         check_expiry(report, "server certificate", served_certificate(&client), false, RENEW);
-        if (check_review(report, &client))
-            check_cache(report, endpoint, cluster);
+        if (check_review(report, &client)) {
+            struct reviewed_webhook webhook = {
+                .endpoint = endpoint,
+                .cluster = cluster,
+                .is_operator = role == ROLE_OPERATOR,
+                .failure = json_text(json_member(client.json.root, "status"), "error"),
+            };
+            check_inventory(report, &webhook, init_folder);
+        }
     }
     client_close(&client);
 }

@@ -7,8 +7,8 @@ from harness.bootgate import command
 class Report:
     """`report[check]` is that check's grade; `report.says(check)` is its text and its advice."""
 
-    def __init__(self, webhook=None, cluster=None):
-        flags = {"--webhook-kubeconfig": webhook, "--kubeconfig": cluster}
+    def __init__(self, webhook=None, cluster=None, folder=None):
+        flags = {"--webhook-kubeconfig": webhook, "--kubeconfig": cluster, "--dir": folder}
         done = command("doctor", *[f"{flag}={path}" for flag, path in flags.items() if path])
         self.text = done.stdout + done.stderr
         self.checks = re.findall(r"^(ok|warn|FAIL|unknown) +([^:]+): (.*(?:\n +.*)*)", done.stdout, re.M)

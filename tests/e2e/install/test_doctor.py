@@ -1,5 +1,6 @@
 """`bootgate doctor` names the cause of each broken installation."""
 import email.utils
+import hashlib
 import json
 import shutil
 import time
@@ -9,7 +10,7 @@ import yaml
 from harness.bootgate import command, tls_flags
 from harness.kubernetes import RBAC, webhook_kubeconfig
 from harness.listener import Listener
-from harness.objects import inline, kubeconfig, token_secret, write
+from harness.objects import discovery_secret, inline, kubeconfig, timestamp, token_secret, write
 from harness.pki import DAY
 from harness.process import Process, free_port
 from harness.programs import REPO, bootgate_binary, program
@@ -39,7 +40,7 @@ def test_it_passes_on_the_files_from_init(site):
     assert not report.failed
     assert all(report[check] == "ok" for check in (
         "path", "identity", "client certificate", "CA", "connection", "server certificate", "review", "cache",
-        "reach", "clock", "list", "watch")), report
+        "observe", "policy", "reach", "clock", "list", "watch")), report
 
 
 def test_a_wrong_ca(copy, ca):
@@ -114,6 +115,52 @@ def test_observe_mode(tmp_path, ca, serve):
     bootgate = serve("--tokens", SAMPLES, "--observe", ca=ca)
     report = Report(webhook_kubeconfig(tmp_path / "webhook", bootgate.url, ca, "default"))
     assert not report.failed and report["observe"] == "warn"
+
+
+def test_the_policy_in_force_and_what_only_an_operator_sees(tmp_path):
+    rules = "rules:\n- {clusters: [east], maxAge: 2h}\n- {clusters: [west], frozen: true}\n"
+    policy, pki = write(tmp_path / "policy.yaml", rules), PkiFolder(tmp_path / "pki", free_port(), "east")
+    with pki.serve("--tokens", f"east={SAMPLES}", "--policy", policy) as bootgate:
+        assert Report(pki.webhook("east"), folder=pki.path)["reload"] == "ok"
+        write(policy, "rules:\n- {clusters: [east], froze: true}\n")
+        bootgate.await_event("reload-failed", kind="policy")
+
+        report = Report(pki.webhook("east"))
+        assert f"{hashlib.sha256(rules.encode()).hexdigest()}; rules for this cluster: 1" in report.says("policy")
+        assert "maxAge" in report.says("rule") and "west" not in report.text and report["reload"] is None
+
+        as_operator = kubeconfig(f"{bootgate.url}/clusters/east/authenticate", pki.cert, inline(pki.operator()))
+        for report in (Report(pki.webhook("east"), folder=pki.path), Report(write(tmp_path / "webhook", as_operator))):
+            assert not report.failed and report["reload"] == report["unmatched rule"] == "warn"
+            assert str(policy) in report.says("reload") and "froze" in report.says("reload")
+            assert 'line 3 matches no cluster: ["west"]' in report.says("unmatched rule")
+
+        stranger = PkiFolder(tmp_path / "other", free_port(), "east")
+        for folder, cause in [(tmp_path, "operator.crt"), (stranger.path, "401")]:
+            report = Report(pki.webhook("east"), folder=folder)
+            assert report.failed == ["operator"] and cause in report.says("operator")
+
+
+def test_a_certificate_older_than_its_clusters_secret(tmp_path, api, ca, serve):
+    api.cluster("blue")
+    nowhere = kubeconfig(f"https://127.0.0.1:{free_port()}", ca.cert)
+    for name, config in [("blue", api.config("blue")), ("down", nowhere)]:
+        source = discovery_secret("secrets", "ns", name, config)
+        source["metadata"]["creationTimestamp"] = timestamp()
+        api.cluster("management").put(source)
+    bootgate = serve("--discover=secrets", "--discover-kubeconfig", api.kubeconfig("management"), "--max-wait=0s",
+                     ca=ca)
+    bootgate.until(lambda: bootgate.clusters()["ns:blue"]["state"] == "live")
+
+    webhook = webhook_kubeconfig(tmp_path / "blue", bootgate.url, ca, "ns:blue")
+    report = Report(webhook)
+    assert not report.failed and report["inventory"] == "warn" and "new certificate" in report.says("inventory")
+    assert report["cache"] is None
+    operator = ca.operator()
+    write(tmp_path / "operator.crt", operator.cert)
+    write(tmp_path / "operator.key", operator.key)
+    assert Report(webhook, folder=tmp_path)["cache"] == "ok"
+    assert Report(webhook_kubeconfig(tmp_path / "down", bootgate.url, ca, "ns:down")).failed == ["cache"]
 
 
 def test_a_live_cache_that_is_throttled_says_so_here_and_in_status(tmp_path, api, ca, serve):
@@ -218,4 +265,4 @@ def test_the_api_servers_flags_where_it_can_see_them(site):
 
 
 def test_it_needs_something_to_check():
-    assert command("doctor").returncode == 2
+    assert command("doctor").returncode == command("doctor", "--dir=pki", "--kubeconfig=east").returncode == 2
