@@ -13,9 +13,9 @@ static const struct reason_info reasons[REASON_COUNT] = {
                                   SEE_STATUS},
     [REASON_CACHE_STALE] = {"cache-stale", ANSWER_FAILURE,
                             "the copy of the cluster's tokens is too old to trust", SEE_STATUS},
-    [REASON_NOT_BOOTSTRAP_TOKEN] = {"not-bootstrap-token", ANSWER_SKIP,
-                                    "it is not shaped like a bootstrap token",
-                                    "Give the node the whole token, with no white space."},
+    [REASON_NOT_BOOTSTRAP_TOKEN] =
+        {"not-bootstrap-token", ANSWER_SKIP, "it is not shaped like a bootstrap token",
+         "Give the node the whole token: look for capitals, white space, or a copy that was cut short."},
     [REASON_NOT_FOUND] = {"not-found", ANSWER_SKIP, "kube-system has no bootstrap-token Secret with this ID",
                           "Check the cluster, and the Secret's name, namespace and type. " NEW_TOKEN},
     [REASON_DELETING] = {"deleting", ANSWER_SKIP,

@@ -1,6 +1,8 @@
 """A canary secret, wherever it is put, comes out nowhere. Nor do control characters."""
+import http.server
 import json
 import re
+import threading
 
 import pytest
 import yaml
@@ -54,9 +56,11 @@ def everything_shown(gate, clusters):
     shown = [gate.get(path).body.decode() for path in ["/clusters", "/metrics"]]
     for form in [[], ["-o", "json"]]:
         shown.append(output("status", "--server", gate.url, *form))
+        shown.append(output("tokens", "--all", "--server", gate.url, *form))
         for name in clusters:
-            shown.append(output("tokens", name, "--server", gate.url, *form))
+            shown += [output(verb, name, "--server", gate.url, *form) for verb in ["tokens", "explain"]]
     for name in clusters:
+        shown.append(gate.get(f"/clusters/{name}/activity").body.decode())
         for item in gate.get(f"/clusters/{name}/tokens").json["items"]:
             shown.append(gate.get(f"/clusters/{name}/tokens/{item['id']}").body.decode())
             shown.append(output("explain", name, item["id"], "--server", gate.url))
@@ -97,9 +101,40 @@ def test_a_whole_token_given_to_a_command_shows_as_its_id_alone(serve, tmp_path)
     assert "abcdef" in explained
     assert_clean(explained, *(output(*args) for args in [
         ["explain", "default", WHOLE, "-o", "json", *server], ["explain", "default", WHOLE + "x", *server],
+        ["explain", "default", WHOLE, "--check-secret", *server], ["explain", "default", CANARY, *server],
         ["explain", WHOLE, "abcdef", *server], ["explain", WHOLE, *server], ["tokens", WHOLE, *server],
         ["status", WHOLE, *server], [WHOLE], ["lint", WHOLE], ["token", "new", WHOLE], ["serve", "--tokens", WHOLE],
         ["serve", WHOLE], ["serve", f"--token={WHOLE}"], ["status", f"--bearer={WHOLE}"]]))
+
+
+def test_a_secret_leaves_a_command_only_in_the_body_of_a_check_that_was_asked_for(stack):
+    requests = []
+
+    class Recorder(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+            requests.append((f"{self.path}\n{self.headers}", body))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b'{"replica": "recorder", "items": []}')
+
+        do_POST = do_GET
+
+    recorder = stack.enter_context(http.server.HTTPServer(("127.0.0.1", 0), Recorder))
+    threading.Thread(target=recorder.serve_forever).start()
+    stack.callback(recorder.shutdown)
+    server = f"--server=http://127.0.0.1:{recorder.server_port}"
+    for token in [WHOLE, WHOLE[:-1], WHOLE + "x", f"K10{'0a' * 32}::{WHOLE}"]:
+        for args in [["explain", "default", token], ["explain", token], ["explain", token, "abcdef"],
+                     ["tokens", token]]:
+            assert_clean(output(*args, server))
+    assert len(requests) == 16
+    assert_clean(*(head + body for head, body in requests))
+
+    output("explain", "default", WHOLE, "--check-secret", server)
+    head, body = requests[-1]
+    assert_clean(head)
+    assert json.loads(body) == {"secret": CANARY}
 
 
 @pytest.mark.parametrize("name", BROKEN_FILES)

@@ -1,5 +1,6 @@
 #include "server/cli/query/merge.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* Returns the first item that is not a failure, or else the first failure. */
@@ -38,6 +39,39 @@ static bool keep_later(json_t *merged, const json_t *item, const char *key)
     return json_object_set(merged, key, value) == 0;
 }
 
+static bool copy_members(json_t *to, const json_t *from, const char *const *keys, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const json_t *value = json_member(from, keys[i]);
+        if (!value)
+            (void)json_object_del(to, keys[i]);
+        else if (json_object_set_new(to, keys[i], json_deep_copy(value)) != 0)
+            return false;
+    }
+    return true;
+}
+
+json_t *replica_summary(const struct replica *replica)
+{
+    static const char *const keys[] = {"replica",        "state",         "cause",    "since",
+                                       "observe",        "lastReview",    "lastCall", "policy",
+                                       "reloadFailures", "discoveryFault"};
+    json_t *summary = json_pack("{ss}", "server", replica->url);
+    if (copy_members(summary, replica_reply(replica), keys, COUNT_OF(keys)))
+        return summary;
+    json_decref(summary);
+    return NULL;
+}
+
+struct printable_text describe_reload_failure(const json_t *failure)
+{
+    struct printable_text shown;
+    (void)snprintf(shown.text, sizeof shown.text, "%.40s %.300s: %.670s",
+                   printable_member(failure, "kind").text, printable_member(failure, "source").text,
+                   printable_member(failure, "message").text);
+    return shown;
+}
+
 static bool merge_replica(json_t *merged, const struct replica *replica)
 {
     const json_t *item = replica->item;
@@ -57,11 +91,10 @@ static bool merge_replica(json_t *merged, const struct replica *replica)
     /* A replica that started after a deletion knows nothing of it, but another may. */
     if (!span_is(json_text(merged, "reason"), "not-found"))
         return true;
-    if (!json_member(item, "deleted"))
+    if (time_member(item, "deleted").micros <= time_member(merged, "deleted").micros)
         return true;
-    if (!keep_later(merged, item, "deleted"))
-        return false;
-    return keep_later(merged, item, "expires");
+    static const char *const keys[] = {"deleted", "expires", "created", "findings", "groups", "description"};
+    return copy_members(merged, item, keys, COUNT_OF(keys));
 }
 
 json_t *merge_token(const struct replicas *replicas)

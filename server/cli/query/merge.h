@@ -1,4 +1,4 @@
-/* One token, from what each replica says of it. */
+/* What the replicas say, put together. Only the main thread calls these. */
 #pragma once
 
 #include "server/cli/query/replicas.h"
@@ -7,3 +7,10 @@
  * "replicas" list of what each said. Release it before the next request. Returns NULL when memory runs out.
  */
 MUST_CHECK json_t *merge_token(const struct replicas *replicas);
+
+/* What the replica's last reply says of the replica itself: its cache, policy and so on. The caller frees the
+ * result, which outlives the reply. Returns NULL when memory runs out. */
+MUST_CHECK json_t *replica_summary(const struct replica *replica);
+
+/* One of a summary's "reloadFailures", in a line. */
+struct printable_text describe_reload_failure(const json_t *failure);

@@ -1,41 +1,16 @@
 #include "server/cli/query/replicas.h"
 
 #include "cache/files/file_set.h"
-#include "cache/store/cluster.h"
+#include "server/cli/certificate.h"
+#include "server/tls/identity.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
-#define DEFAULT_SERVER "http://127.0.0.1:8080"
-#define DEFAULT_TLS_SERVER "https://127.0.0.1:8443"
-
 enum {
-    FLAG_SERVER,
-    FLAG_DIR,
-    FLAG_CA,
-    FLAG_CERT,
-    FLAG_KEY,
-    FLAG_OUTPUT,
-    PATH_SIZE = 3 * CLUSTER_NAME_LONGEST,
-};
-
-const struct flag query_flags[QUERY_FLAG_COUNT] = {
-    [FLAG_SERVER] = {.name = "server",
-                     .value = "URL",
-                     .help = "repeat for each replica; default " DEFAULT_SERVER ", or " DEFAULT_TLS_SERVER
-                             " with certificates",
-                     .repeats = true},
-    [FLAG_DIR] = {.name = "dir",
-                  .value = "DIR",
-                  .help = "the folder from `bootgate init`, for its CA and operator certificate"},
-    [FLAG_CA] = {.name = "ca-file", .value = "FILE", .help = "the CA of the server's certificate"},
-    [FLAG_CERT] = {.name = "cert-file", .value = "FILE", .help = "a client certificate"},
-    [FLAG_KEY] = {.name = "key-file", .value = "FILE", .help = "its key"},
-    [FLAG_OUTPUT] = {.name = "output",
-                     .value = "json",
-                     .help = "JSON for scripts, in place of text",
-                     .letter = 'o'},
+    /* Half of a token's secret. */
+    SHORTEST_SUSPECT_RUN = TOKEN_SECRET_LENGTH / 2,
 };
 
 /* Reads the file that the flag names, or else the file of this name in --dir, or else nothing. */
@@ -45,12 +20,12 @@ static bool read_credential_file(const struct arguments *arguments, size_t flag,
     const char *path = argument(arguments, flag);
     char joined[PATH_MAX + NAME_MAX];
     if (!path) {
-        const char *folder = argument(arguments, FLAG_DIR);
+        const char *folder = argument(arguments, QUERY_FLAG_DIR);
         if (!folder)
             return true;
         (void)snprintf(joined, sizeof joined, "%s/%s", folder, name);
         path = joined;
-        flag = FLAG_DIR;
+        flag = QUERY_FLAG_DIR;
     }
     if (!file_read(NULL, path, out, problem))
         return argument_blame(arguments, flag, problem);
@@ -69,11 +44,11 @@ static bool open_replica(struct replicas *replicas, const struct arguments *argu
     replica->endpoint = endpoint;
     replica->url = url;
     buffer_append_text(&endpoint->server, url);
-    if (!read_credential_file(arguments, FLAG_CA, "ca.crt", &endpoint->ca, problem))
+    if (!read_credential_file(arguments, QUERY_FLAG_CA, "ca.crt", &endpoint->ca, problem))
         return false;
-    if (!read_credential_file(arguments, FLAG_CERT, "operator.crt", &endpoint->certificate, problem))
+    if (!read_credential_file(arguments, QUERY_FLAG_CERT, "operator.crt", &endpoint->certificate, problem))
         return false;
-    if (!read_credential_file(arguments, FLAG_KEY, "operator.key", &endpoint->key, problem))
+    if (!read_credential_file(arguments, QUERY_FLAG_KEY, "operator.key", &endpoint->key, problem))
         return false;
     if (!endpoint_check(endpoint, problem))
         return false;
@@ -82,7 +57,7 @@ static bool open_replica(struct replicas *replicas, const struct arguments *argu
 
 static const char *default_server(const struct arguments *arguments)
 {
-    if (argument(arguments, FLAG_DIR) || argument(arguments, FLAG_CERT))
+    if (argument(arguments, QUERY_FLAG_DIR) || argument(arguments, QUERY_FLAG_CERT))
         return DEFAULT_TLS_SERVER;
     return DEFAULT_SERVER;
 }
@@ -91,59 +66,138 @@ static bool open_replicas(struct replicas *replicas, const struct arguments *arg
                           struct problem *problem)
 {
     size_t cursor = 0;
-    const char *url = argument_next(arguments, FLAG_SERVER, &cursor);
+    const char *url = argument_next(arguments, QUERY_FLAG_SERVER, &cursor);
     if (!url)
         return open_replica(replicas, arguments, default_server(arguments), problem);
     while (url) {
         if (!open_replica(replicas, arguments, url, problem))
             return false;
-        url = argument_next(arguments, FLAG_SERVER, &cursor);
+        url = argument_next(arguments, QUERY_FLAG_SERVER, &cursor);
     }
     return true;
 }
 
 static bool check_query_usage(const struct arguments *arguments, const char *cluster, struct problem *problem)
 {
-    const char *output = argument(arguments, FLAG_OUTPUT);
+    const char *output = argument(arguments, QUERY_FLAG_OUTPUT);
     if (output && strcmp(output, "json") != 0)
         return problem_set(problem, "--output: the only format is json");
-    bool has_certificate = argument(arguments, FLAG_CERT) != NULL;
-    bool has_key = argument(arguments, FLAG_KEY) != NULL;
+    bool has_certificate = argument(arguments, QUERY_FLAG_CERT) != NULL;
+    bool has_key = argument(arguments, QUERY_FLAG_KEY) != NULL;
     if (has_certificate != has_key)
         return problem_set(problem, "give --cert-file and --key-file together");
-    if (!cluster)
-        return true;
-    /* A token is also a valid cluster name, and would be sent in the URL. */
-    struct token token;
-    if (token_parse(span_of(cluster), &token))
-        return problem_set(problem, "the cluster's name comes first, and that is a token");
-    if (!cluster_name_valid(span_of(cluster)))
+    if (cluster && !cluster_name_valid(span_of(cluster)))
         return problem_set(problem, "CLUSTER: " CLUSTER_NAME_RULE);
     return true;
 }
 
-enum outcome replicas_run(const struct arguments *arguments, replicas_query *query, struct problem *problem)
+/* A token is also a valid cluster name, even where it is mistyped, cut short or in k3s's form. */
+static bool name_may_hold_secret(const char *name)
 {
-    const char *cluster = arguments->operand_count > 0 ? arguments->operands[0] : NULL;
+    for (const char *dot = strchr(name, '.'); dot; dot = strchr(dot + 1, '.')) {
+        struct span rest = span_of(dot + 1);
+        if (span_take_while(&rest, is_letter_or_digit).size >= SHORTEST_SUSPECT_RUN)
+            return true;
+    }
+    return false;
+}
+
+static bool keep_cluster_identity(void *context, int type, struct span name, struct problem *problem)
+{
+    (void)problem;
+    struct identity identity = identity_parse(name);
+    if (type == GEN_URI && identity.role == ROLE_CLUSTER)
+        *(struct identity *)context = identity;
+    return true;
+}
+
+/* Leaves the identity alone unless the client certificate is a cluster's. */
+static bool read_cluster_identity(const struct endpoint *endpoint, struct identity *identity,
+                                  struct problem *problem)
+{
+    if (endpoint->certificate.size == 0)
+        return true;
+    X509 *leaf = pem_read_leaf(buffer_span(&endpoint->certificate), problem);
+    if (!leaf)
+        return false;
+    bool ok = certificate_each_name(leaf, keep_cluster_identity, identity, problem);
+    X509_free(leaf);
+    return ok;
+}
+
+/* Finds whether a cluster has the name, without sending the name anywhere. */
+static bool find_cluster_privately(struct replicas *replicas, const char *name, bool *found,
+                                   struct problem *problem)
+{
+    struct identity own = {0};
+    if (!read_cluster_identity(replicas->all[0].endpoint, &own, problem))
+        return false;
+    /* A cluster's certificate may not list the clusters, and may ask about no other. */
+    if (own.role == ROLE_CLUSTER) {
+        *found = strcmp(identity_cluster(&own), name) == 0;
+        return true;
+    }
+    json_t *names = json_array();
+    bool listed = replicas_list_clusters(replicas, names);
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        if (span_is(json_span(json_array_get(names, i)), name))
+            *found = true;
+    }
+    json_decref(names);
+    if (!listed)
+        return problem_no_memory(problem);
+    return true;
+}
+
+static enum outcome check_name_is_no_token(struct replicas *replicas, const char *name,
+                                           struct problem *problem)
+{
+    if (!name || !name_may_hold_secret(name))
+        return OUTCOME_OK;
+    bool found = false;
+    if (!find_cluster_privately(replicas, name, &found, problem))
+        return OUTCOME_FAILED;
+    if (found)
+        return OUTCOME_OK;
+    if (!replicas_any_answered(replicas))
+        return OUTCOME_FAILED;
+    problem_set(problem, "the cluster's name comes first; no cluster that you may ask about has that name, "
+                         "and it may be a token, so it was not sent");
+    return OUTCOME_USAGE;
+}
+
+static size_t count_answering_replicas(const struct replicas *replicas)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < replicas->count; i++) {
+        if (!replicas->all[i].failed)
+            count++;
+    }
+    return count;
+}
+
+enum outcome replicas_run(const struct arguments *arguments, replicas_query *query, const void *context,
+                          struct problem *problem)
+{
+    const char *cluster = NULL;
+    if (arguments->operand_count > 0)
+        cluster = arguments->operands[0];
     if (!check_query_usage(arguments, cluster, problem))
         return OUTCOME_USAGE;
-    char path[PATH_SIZE] = "/clusters";
-    if (cluster)
-        (void)snprintf(path, sizeof path, "/clusters/%s", cluster);
 
     enum outcome outcome = OUTCOME_FAILED;
-    struct replicas replicas = {.as_json = argument(arguments, FLAG_OUTPUT) != NULL};
+    struct replicas replicas = {.as_json = argument(arguments, QUERY_FLAG_OUTPUT) != NULL};
     if (!open_replicas(&replicas, arguments, problem))
         goto out;
-    if (!query(&replicas, path, arguments)) {
-        problem_no_memory(problem);
+    outcome = check_name_is_no_token(&replicas, cluster, problem);
+    if (outcome != OUTCOME_OK)
         goto out;
+    if (!query(&replicas, context)) {
+        problem_no_memory(problem);
+        outcome = OUTCOME_FAILED;
     }
-    for (size_t i = 0; i < replicas.count; i++) {
-        if (replicas.all[i].failed)
-            goto out;
-    }
-    outcome = OUTCOME_OK;
+    if (count_answering_replicas(&replicas) < replicas.count)
+        outcome = OUTCOME_FAILED;
 out:
     for (size_t i = 0; i < replicas.count; i++) {
         client_close(&replicas.all[i].client);
@@ -152,43 +206,64 @@ out:
     return outcome;
 }
 
-struct printable_text printable_member(const json_t *object, const char *key)
+struct query_path cluster_path(const char *cluster, const char *route)
 {
-    struct printable_text shown;
-    printable_write(shown.text, sizeof shown.text, json_text(object, key), CONCEAL_TOKENS);
-    return shown;
+    struct query_path path;
+    (void)snprintf(path.text, sizeof path.text, "/clusters/%s/%s", cluster, route);
+    return path;
+}
+
+struct query_path token_path(const char *cluster, token_id id, const char *suffix)
+{
+    struct query_path path;
+    (void)snprintf(path.text, sizeof path.text, "/clusters/%s/tokens/%s%s", cluster, token_id_format(id).text,
+                   suffix);
+    return path;
 }
 
 const json_t *replica_reply(const struct replica *replica)
 {
-    return replica->failed ? NULL : replica->client.json.root;
+    if (replica->failed || replica->client.status != 200)
+        return NULL;
+    return replica->client.json.root;
 }
 
-static void replica_fetch(struct replica *replica, const char *path)
+static bool exchange_with_replica(struct replica *replica, const char *path, const char *body,
+                                  struct problem *problem)
 {
     struct client *client = &replica->client;
-    struct problem problem;
-    replica->next_item = 0;
-    if (client_request(client, path, NULL, &problem)) {
-        if (client->status == 200 && json_member(client->json.root, "replica"))
-            return;
-        if (json_member(client->json.root, "message"))
-            problem_set(&problem, "%ld: %s", client->status,
-                        printable_member(client->json.root, "message").text);
-        else
-            problem_set(&problem, "%ld: the reply is not bootgate's", client->status);
-    }
-    problem_locate(&problem, replica->url);
-    (void)fprintf(stderr, "bootgate: %s\n", problem.text);
-    replica->failed = true;
+    if (!client_request(client, path, body, problem))
+        return false;
+    if (client->status == 200 && json_member(client->json.root, "replica"))
+        return true;
+    if (client->status == 404 && replica->may_lack_path)
+        return true;
+    if (!json_member(client->json.root, "message"))
+        return problem_set(problem, "%ld: the reply is not bootgate's", client->status);
+    return problem_set(problem, "%ld: %s", client->status,
+                       printable_member(client->json.root, "message").text);
 }
 
-void replicas_get(struct replicas *replicas, const char *path)
+const json_t *replica_request(struct replica *replica, const char *path, const char *body)
 {
-    for (size_t i = 0; i < replicas->count; i++) {
-        replica_fetch(&replicas->all[i], path);
-        replicas->all[i].item = replica_reply(&replicas->all[i]);
+    replica->next_item = 0;
+    replica->item = NULL;
+    if (replica->failed)
+        return NULL;
+    struct problem problem;
+    if (!exchange_with_replica(replica, path, body, &problem)) {
+        problem_locate(&problem, replica->url);
+        (void)fprintf(stderr, "bootgate: %s\n", problem.text);
+        replica->failed = true;
     }
+    replica->item = replica_reply(replica);
+    return replica->item;
+}
+
+void replicas_request(struct replicas *replicas, const char *path, const char *body)
+{
+    for (size_t i = 0; i < replicas->count; i++)
+        replica_request(&replicas->all[i], path, body);
 }
 
 /* The replica's next item, from its next page if need be; NULL after the last. */
@@ -196,11 +271,12 @@ static const json_t *replica_peek_item(struct replica *replica, const char *path
 {
     const json_t *items = json_member(replica_reply(replica), "items");
     struct span after = json_text(replica_reply(replica), "continue");
+    bool page_ended = replica->next_item > 0 && replica->next_item == json_array_size(items);
     /* The key is a cluster name or a token ID. Both pass this check, which makes them safe in a URL. */
-    if (replica->next_item > 0 && replica->next_item == json_array_size(items) && cluster_name_valid(after)) {
-        char next_page[PATH_SIZE];
+    if (page_ended && cluster_name_valid(after)) {
+        char next_page[2 * sizeof(struct query_path)];
         (void)snprintf(next_page, sizeof next_page, "%s?continue=%s", path, after.data);
-        replica_fetch(replica, next_page);
+        replica_request(replica, next_page, NULL);
     }
     return json_array_get(json_member(replica_reply(replica), "items"), replica->next_item);
 }
@@ -221,11 +297,11 @@ static const char *peek_least_key(struct replicas *replicas, const char *path, c
     return least;
 }
 
-bool replicas_each(struct replicas *replicas, const char *path, const char *key,
-                   bool (*visit)(struct replicas *))
+bool replicas_each(struct replicas *replicas, const char *path, const char *key, row_visitor *visit,
+                   void *context)
 {
-    replicas_get(replicas, path);
-    for (;; replicas->rows++) {
+    replicas_request(replicas, path, NULL);
+    for (;;) {
         const char *least = peek_least_key(replicas, path, key);
         if (!least)
             return true;
@@ -237,29 +313,74 @@ bool replicas_each(struct replicas *replicas, const char *path, const char *key,
             else
                 replica->item = NULL;
         }
-        if (!visit(replicas))
+        if (!visit(replicas, context))
             return false;
     }
 }
 
-bool print_json_item(const json_t *item, bool is_first)
+static bool append_cluster_name(struct replicas *replicas, void *names)
 {
-    (void)fputs(is_first ? "{\"items\":[\n" : ",\n", stdout);
-    return json_dumpf(item, stdout, JSON_COMPACT | JSON_ENSURE_ASCII) == 0;
+    for (size_t i = 0; i < replicas->count; i++) {
+        struct span name = json_text(replicas->all[i].item, "name");
+        if (cluster_name_valid(name))
+            return json_array_append_new(names, json_string(name.data)) == 0;
+    }
+    return true;
+}
+
+bool replicas_list_clusters(struct replicas *replicas, json_t *names)
+{
+    return replicas_each(replicas, "/clusters", "name", append_cluster_name, names);
 }
 
 bool replicas_any_answered(const struct replicas *replicas)
 {
-    for (size_t i = 0; i < replicas->count; i++)
-        if (!replicas->all[i].failed)
-            return true;
-    return false;
+    return count_answering_replicas(replicas) > 0;
 }
 
-void replicas_end_list(const struct replicas *replicas, const char *if_empty)
+void replicas_note_missing_clusters(const struct replicas *replicas)
 {
-    if (replicas->rows > 0 && replicas->as_json)
-        puts("\n]}");
-    else if (replicas->rows == 0 && replicas_any_answered(replicas))
-        puts(replicas->as_json ? "{\"items\":[]}" : if_empty);
+    for (size_t i = 0; i < replicas->count; i++) {
+        const json_t *reply = replica_reply(&replicas->all[i]);
+        if (json_member(reply, "discoveryFault"))
+            (void)fprintf(stderr, "Discovery is not live on %s, so clusters may be missing: %s\n",
+                          printable_member(reply, "replica").text,
+                          printable_member(reply, "discoveryFault").text);
+    }
+}
+
+void replicas_note_if_alone(const struct replicas *replicas)
+{
+    if (count_answering_replicas(replicas) != 1)
+        return;
+    (void)fflush(stdout);
+    (void)fputs("One replica answered, and there may be others. To ask all, repeat --server or use "
+                "`kubectl bootgate`.\n",
+                stderr);
+}
+
+bool replicas_print_item(struct replicas *replicas, const json_t *item)
+{
+    puts(replicas->rows == 0 ? "{\"items\":[" : ",");
+    replicas->rows++;
+    return print_json(item, JSON_COMPACT);
+}
+
+bool replicas_end_list(const struct replicas *replicas, const char *if_empty, const json_t *summaries)
+{
+    if (replicas->rows == 0 && !replicas_any_answered(replicas))
+        return true;
+    if (!replicas->as_json) {
+        if (replicas->rows == 0)
+            puts(if_empty);
+        return true;
+    }
+    (void)fputs(replicas->rows == 0 ? "{\"items\":[]" : "\n]", stdout);
+    if (summaries) {
+        (void)fputs(",\"replicas\":", stdout);
+        if (!print_json(summaries, JSON_COMPACT))
+            return false;
+    }
+    puts("}");
+    return true;
 }

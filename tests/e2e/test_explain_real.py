@@ -1,0 +1,168 @@
+"""Failed joins in a real cluster with tokencleaner and bootstrapsigner, explained by two replicas."""
+import contextlib
+import json
+import os
+import re
+import shutil
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+from harness.bootgate import Bootgate, command
+from harness.kubernetes import NOBODY, Cluster, Etcd, webhook_kubeconfig
+from harness.objects import secret_name, timestamp, token_secret, write
+from harness.pki import Authority
+from harness.process import Process, free_port, run
+from harness.programs import REPO, program
+from harness.wait import until
+
+pytestmark = pytest.mark.xdist_group("explain-real")
+SECRET = "canary7qz9x4kw2m"
+CLUSTER_INFO = "/api/v1/namespaces/kube-public/configmaps/cluster-info"
+
+
+def publish_cluster_info(cluster):
+    config = {"apiVersion": "v1", "kind": "Config", "clusters": [{**cluster.config({})["clusters"][0], "name": ""}]}
+    until(lambda: cluster.admin.answers("/api/v1/namespaces/kube-public"))
+    cluster.call("POST", CLUSTER_INFO.rpartition("/")[0],
+                 {"metadata": {"name": "cluster-info"}, "data": {"kubeconfig": yaml.safe_dump(config)}})
+    cluster.kubectl("create", "clusterrole", "info", "--verb=get", "--resource=configmaps",
+                    "--resource-name=cluster-info")
+    cluster.bind("info", "system:unauthenticated")
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """The API server calls the first replica. `explain` asks both."""
+    folder = tmp_path_factory.mktemp("explain")
+    ca, address = Authority(folder / "ca"), f"127.0.0.1:{free_port()}"
+    with contextlib.ExitStack() as stack:
+        webhook = webhook_kubeconfig(folder / "webhook", f"https://{address}", ca, "east")
+        cluster = stack.enter_context(Cluster(folder, stack.enter_context(Etcd(folder)), webhook=webhook)).wait()
+        publish_cluster_info(cluster)
+        stack.enter_context(Process(folder, "kube-controller-manager", [
+            program("kube-controller-manager"), f"--kubeconfig={cluster.kubeconfig}", "--secure-port=0",
+            "--controllers=tokencleaner,bootstrapsigner", "--leader-elect=false"]))
+        policy = write(folder / "policy.yaml", {"rules": [{"clusters": ["east"], "requireExpiration": True}]})
+        flags = ["--kubeconfig", f"east={cluster.kubeconfig}", "--policy", policy]
+        replicas = [stack.enter_context(Bootgate(folder, *flags, ca=ca, listen=listen))
+                    for listen in [address, "127.0.0.1:0"]]
+        operator = ca.operator()
+
+        def explain(*args, **options):
+            done = command("explain", "east", *args, *(f"--server={replica.url}" for replica in replicas),
+                           "--ca-file", ca.cert, "--cert-file", operator.cert, "--key-file", operator.key, **options)
+            assert done.returncode == 0, done.stderr
+            assert SECRET[:10] not in (done.stdout + done.stderr).lower()
+            return done.stdout
+
+        yield SimpleNamespace(cluster=cluster, replicas=replicas, explain=explain)
+
+
+@pytest.fixture(scope="module")
+def kubeadm_join(site):
+    """Runs the first phase of `kubeadm join`, and returns its error."""
+    # As root, kubeadm's checks load kernel modules. So it runs as nobody, from a folder that nobody can reach.
+    with tempfile.TemporaryDirectory(prefix="bootgate-kubeadm-") as name:
+        home, user = Path(name), {}
+        Path(shutil.copy(program("kubeadm"), home)).chmod(0o755)
+        if os.geteuid() == 0:
+            os.chown(home, NOBODY, NOBODY)
+            user = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+
+        def join(token):
+            write(home / "join.yaml", {
+                "apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "JoinConfiguration", "timeouts": {"discovery": "2s"},
+                "nodeRegistration": {"name": "localhost", "criSocket": f"unix://{home}/no-runtime.sock"},
+                "discovery": {"bootstrapToken": {"token": token, "unsafeSkipCAVerification": True,
+                                                 "apiServerEndpoint": site.cluster.url.removeprefix("https://")}},
+            }).chmod(0o644)
+            done = run(home / "kubeadm", "join", "phase", "preflight", f"--config={home}/join.yaml",
+                       "--ignore-preflight-errors=all", check=False, cwd=home, timeout=60, **user)
+            assert done.returncode != 0
+            return done.stderr
+
+        yield join
+
+
+def create(site, token_id, lifetime=3600):
+    """Makes a token, and waits until both replicas have seen it."""
+    token = f"{token_id}.{SECRET}"
+    site.cluster.create(token_secret(token, {"expiration": lifetime and timestamp(lifetime)}))
+    for replica in site.replicas:
+        replica.until(lambda: "created" in replica.get(f"/clusters/east/tokens/{token_id}").json)
+    return token
+
+
+def await_cleaning(site, token):
+    for replica in site.replicas:
+        replica.until(lambda: "deleted" in replica.get(f"/clusters/east/tokens/{token[:6]}").json)
+    assert site.cluster.admin.get(f"/api/v1/namespaces/kube-system/secrets/{secret_name(token)}").status == 404
+    return token
+
+
+def await_signature(site, token):
+    until(lambda: f"jws-kubeconfig-{token[:6]}" in site.cluster.call("GET", CLUSTER_INFO)["data"], 60)
+    return token
+
+
+def causes(site):
+    return json.loads(site.explain("-o", "json"))["causes"]
+
+
+def test_a_token_that_is_born_expired_is_the_first_cause_though_it_is_never_reviewed(site):
+    assert "never-called" in [cause["cause"] for cause in causes(site)]
+    await_cleaning(site, create(site, "unseen", -3600))
+    first = causes(site)[0]
+    assert (first["cause"], first["ids"], first["reviews"]) == ("born-expired", ["unseen"], 0)
+    assert "slow clock" in site.explain("unseen")
+
+
+FAILED_JOINS = {
+    "expired and cleaned away": ("expired-and-deleted", lambda site: await_cleaning(site, create(site, "lapsed", 3))),
+    "born expired": ("born-expired", lambda site: await_cleaning(site, create(site, "behind", -3600))),
+    "wrong secret": ("wrong-secret", lambda site: create(site, "mistyp")[:-1] + "0"),
+    "unknown ID": ("not-found", lambda site: f"nobody.{SECRET}"),
+    "capitals": ("not-bootstrap-token", lambda site: create(site, "shouts")[:7] + SECRET.upper()),
+    "cut short": ("not-bootstrap-token", lambda site: create(site, "cutoff")[:-1]),
+    "refused by policy": ("policy-no-expiration", lambda site: create(site, "always", None)),
+}
+
+
+@pytest.mark.parametrize("kind", FAILED_JOINS)
+def test_the_clusters_name_is_enough_to_find_the_cause(site, kind):
+    wanted, make_token = FAILED_JOINS[kind]
+    earlier = {cause["cause"]: cause["reviews"] for cause in causes(site)}
+    token = make_token(site)
+    # Causes are ordered by the second of their last review.
+    started = timestamp()
+    until(lambda: timestamp() > started)
+    assert site.cluster.whoami(token) is None
+    assert site.replicas[1].review(token, "east").answer == "skip"
+
+    first, *others = causes(site)
+    assert (first["cause"], first["ids"][0]) == (wanted, token[:6])
+    assert first["reviews"] == earlier.get(wanted, 0) + 2
+    assert not [cause for cause in others if token[:6] in cause["ids"] or cause["cause"] == "never-called"]
+    assert re.search(rf"^1\. .*\({wanted}\)", site.explain(), re.M)
+
+
+def test_the_manual_lists_what_kubeadm_prints(site, kubeadm_join):
+    manual = (REPO / "docs/explain.md").read_text()
+    good = await_signature(site, create(site, "signed"))
+    mistyped = good[:-1] + "0"
+    for token, error in {
+        f"absent.{SECRET}": "could not find a JWS signature in the cluster-info ConfigMap for token ID",
+        mistyped: "failed to verify JWS signature of received cluster info object",
+        good[:-1]: "the bootstrap token is invalid",
+        await_signature(site, create(site, "policy", None)): "failed to get config map: Unauthorized",
+        good: 'configmaps "kubeadm-config" is forbidden',
+    }.items():
+        assert error in kubeadm_join(token) and error in manual
+
+    # The mistyped secret reached no review, so only --check-secret can find it.
+    assert "wrong-secret" not in site.explain("signed")
+    assert "(wrong-secret)" in site.explain("-", "--check-secret", input=mistyped + "\n")
