@@ -21,6 +21,7 @@ from harness.wait import until
 
 pytestmark = pytest.mark.xdist_group("explain-real")
 SECRET = "canary7qz9x4kw2m"
+MANUAL = (REPO / "docs/explain.md").read_text()
 CLUSTER_INFO = "/api/v1/namespaces/kube-public/configmaps/cluster-info"
 
 
@@ -62,30 +63,39 @@ def site(tmp_path_factory):
         yield SimpleNamespace(cluster=cluster, replicas=replicas, explain=explain)
 
 
-@pytest.fixture(scope="module")
-def kubeadm_join(site):
-    """Runs the first phase of `kubeadm join`, and returns its error."""
-    # As root, kubeadm's checks load kernel modules. So it runs as nobody, from a folder that nobody can reach.
-    with tempfile.TemporaryDirectory(prefix="bootgate-kubeadm-") as name:
-        home, user = Path(name), {}
-        Path(shutil.copy(program("kubeadm"), home)).chmod(0o755)
-        if os.geteuid() == 0:
-            os.chown(home, NOBODY, NOBODY)
-            user = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+@pytest.fixture
+def node(stack):
+    """A folder with kubeadm and the kubelet, and the options to run them. As root they would change the host."""
+    home, options = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bootgate-node-"))), {}
+    for name in ["kubeadm", "kubelet"]:
+        Path(shutil.copy(program(name), home)).chmod(0o755)
+    if os.geteuid() == 0:
+        os.chown(home, NOBODY, NOBODY)
+        options = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+    return SimpleNamespace(home=home, runtime=f"unix://{home}/no-runtime.sock", options={"cwd": home, **options})
 
-        def join(token):
-            write(home / "join.yaml", {
-                "apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "JoinConfiguration", "timeouts": {"discovery": "2s"},
-                "nodeRegistration": {"name": "localhost", "criSocket": f"unix://{home}/no-runtime.sock"},
-                "discovery": {"bootstrapToken": {"token": token, "unsafeSkipCAVerification": True,
-                                                 "apiServerEndpoint": site.cluster.url.removeprefix("https://")}},
-            }).chmod(0o644)
-            done = run(home / "kubeadm", "join", "phase", "preflight", f"--config={home}/join.yaml",
-                       "--ignore-preflight-errors=all", check=False, cwd=home, timeout=60, **user)
-            assert done.returncode != 0
-            return done.stderr
 
-        yield join
+def kubeadm_error(site, node, token):
+    write(node.home / "join.yaml", {
+        "apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "JoinConfiguration", "timeouts": {"discovery": "2s"},
+        "nodeRegistration": {"name": "localhost", "criSocket": node.runtime},
+        "discovery": {"bootstrapToken": {"token": token, "unsafeSkipCAVerification": True,
+                                         "apiServerEndpoint": site.cluster.url.removeprefix("https://")}},
+    }).chmod(0o644)
+    done = run(node.home / "kubeadm", "join", "phase", "preflight", "--config=join.yaml",
+               "--ignore-preflight-errors=all", check=False, timeout=60, **node.options)
+    assert done.returncode != 0
+    return done.stderr
+
+
+def await_kubelet_line(site, node, token, words, *flags):
+    write(node.home / "bootstrap", site.cluster.config({"token": token})).chmod(0o644)
+    with Process(site.cluster.folder, "kubelet", [
+            node.home / "kubelet", "--bootstrap-kubeconfig=bootstrap", f"--kubeconfig={node.home}/kubeconfig",
+            f"--cert-dir={node.home}/pki", f"--root-dir={node.home}/root", "--address=127.0.0.1",
+            f"--container-runtime-endpoint={node.runtime}", *flags], **node.options) as kubelet:
+        kubelet.until(lambda: words in kubelet.stderr(), 30, words)
+    assert words in MANUAL
 
 
 def create(site, token_id, lifetime=3600):
@@ -150,8 +160,7 @@ def test_the_clusters_name_is_enough_to_find_the_cause(site, kind):
     assert re.search(rf"^1\. .*\({wanted}\)", site.explain(), re.M)
 
 
-def test_the_manual_lists_what_kubeadm_prints(site, kubeadm_join):
-    manual = (REPO / "docs/explain.md").read_text()
+def test_the_manual_lists_what_kubeadm_prints(site, node):
     good = await_signature(site, create(site, "signed"))
     mistyped = good[:-1] + "0"
     for token, error in {
@@ -161,8 +170,18 @@ def test_the_manual_lists_what_kubeadm_prints(site, kubeadm_join):
         await_signature(site, create(site, "policy", None)): "failed to get config map: Unauthorized",
         good: 'configmaps "kubeadm-config" is forbidden',
     }.items():
-        assert error in kubeadm_join(token) and error in manual
+        assert error in kubeadm_error(site, node, token) and error in MANUAL
 
     # The mistyped secret reached no review, so only --check-secret can find it.
     assert "wrong-secret" not in site.explain("signed")
     assert "(wrong-secret)" in site.explain("-", "--check-secret", input=mistyped + "\n")
+
+
+def test_the_manual_lists_what_the_kubelet_prints(site, node):
+    await_kubelet_line(site, node, f"absent.{SECRET}", "the server has asked for the client to provide credentials")
+    token = create(site, "kublet")
+    await_kubelet_line(site, node, token, "cannot create certificate signing request")
+    site.cluster.bind("system:node-bootstrapper", "system:bootstrappers")
+    until(lambda: "yes" in site.cluster.kubectl("auth", "can-i", "create", "csr", "--as=a",
+                                                "--as-group=system:bootstrappers", check=False))
+    await_kubelet_line(site, node, token, "Waiting for client certificate to be issued", "-v=2")

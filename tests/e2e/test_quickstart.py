@@ -1,8 +1,10 @@
-"""deploy/quickstart, as a new user runs it."""
+"""deploy/quickstart and the README, as a new user follows them."""
 import json
 import os
+import re
 import signal
 
+from harness.bootgate import command
 from harness.client import Client
 from harness.process import Process, gently, run
 from harness.programs import REPO
@@ -28,3 +30,17 @@ def test_the_quickstart_builds_serves_and_prints_curl_lines_that_work(tmp_path):
     assert "expired" in explained
     url = next(line for line in lines if line.startswith("curl ")).split()[2]
     assert not Client(url).answers("/livez")
+
+
+def test_the_readme_shows_what_explain_really_prints(serve):
+    readme = (REPO / "README.md").read_text()
+    gate = serve("--tokens", REPO / "deploy/sample-tokens.yaml")
+    for token in re.findall(r'"token":"(.*?)"', readme):
+        gate.review(token)
+    done = command("explain", "default", "--server", gate.url)
+
+    def without_times_or_host(text):
+        return re.sub(r"\S+Z \(\S+ ago\)|^Replica \S+", "", text, flags=re.M)
+
+    shown, = re.findall(r"```text\n(.*?)```", readme, re.S)
+    assert without_times_or_host(shown) == without_times_or_host(done.stdout + done.stderr)

@@ -389,7 +389,7 @@ json_t *diagnose_cluster(struct replicas *replicas, const char *cluster)
     /* Reviews come last: one replica may refuse a token whose deletion only another remembers. */
     if (!weigh_reviews(&diagnosis))
         goto out;
-    weigh_calls(&diagnosis, replicas->all[0].endpoint->certificate.size > 0);
+    weigh_calls(&diagnosis, replicas->has_certificate);
     report = diagnosis_report(&diagnosis);
 out:
     for (size_t i = 0; diagnosis.evidence && i < cause_count(); i++) {

@@ -52,6 +52,7 @@ static bool open_replica(struct replicas *replicas, const struct arguments *argu
         return false;
     if (!endpoint_check(endpoint, problem))
         return false;
+    replicas->has_certificate = endpoint->certificate.size > 0;
     return client_open(&replica->client, endpoint, problem);
 }
 
@@ -112,12 +113,12 @@ static bool keep_cluster_identity(void *context, int type, struct span name, str
 }
 
 /* Leaves the identity alone unless the client certificate is a cluster's. */
-static bool read_cluster_identity(const struct endpoint *endpoint, struct identity *identity,
+static bool read_cluster_identity(const struct replicas *replicas, struct identity *identity,
                                   struct problem *problem)
 {
-    if (endpoint->certificate.size == 0)
+    if (!replicas->has_certificate)
         return true;
-    X509 *leaf = pem_read_leaf(buffer_span(&endpoint->certificate), problem);
+    X509 *leaf = pem_read_leaf(buffer_span(&replicas->all[0].endpoint->certificate), problem);
     if (!leaf)
         return false;
     bool ok = certificate_each_name(leaf, keep_cluster_identity, identity, problem);
@@ -130,7 +131,7 @@ static bool find_cluster_privately(struct replicas *replicas, const char *name, 
                                    struct problem *problem)
 {
     struct identity own = {0};
-    if (!read_cluster_identity(replicas->all[0].endpoint, &own, problem))
+    if (!read_cluster_identity(replicas, &own, problem))
         return false;
     /* A cluster's certificate may not list the clusters, and may ask about no other. */
     if (own.role == ROLE_CLUSTER) {

@@ -51,6 +51,7 @@ struct replica {
 struct replicas {
     struct replica all[MOST_REPLICAS];
     size_t count;
+    bool has_certificate; /* Every replica is shown the same one. */
     bool as_json;
     size_t rows; /* How many rows have been printed. */
 };
