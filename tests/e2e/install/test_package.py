@@ -120,7 +120,8 @@ def test_the_manual_page_covers_every_flag(outcome):
 @pytest.mark.parametrize("line, offered", [
     ("do", ["doctor"]), ("token ", ["new"]), ("serve --discover k", ["kamaji"]), ("serve --discover = s", ["secrets"]),
     ("serve --tls", ["--tls-cert-file", "--tls-private-key-file"]), ("token new --t", ["--ttl"]),
-    ("init pki --ren", ["--renew"]), ("lint ", []),
+    ("init pki --ren", ["--renew"]), ("lint ", []), ("lint --p", ["--policy"]), ("tokens --a", ["--all"]),
+    ("explain east --ch", ["--check-secret"]),
 ])
 def test_completion(outcome, line, offered):
     prefix = outcome.prefixes["package"]

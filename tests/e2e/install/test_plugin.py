@@ -102,8 +102,14 @@ def test_with_no_flags_it_finds_the_release_and_asks_every_pod(release):
 
 def test_it_shows_what_only_one_replica_saw(release):
     assert release.replicas[1].await_review("plugin.aaaaaaaaaaaaaaaa", "east", "skip").reason == "wrong-secret"
-    assert "wrong-secret" in release.ask("explain", "east", "plugin").stdout
+    assert "wrong-secret" in release.ask("explain", "east").stdout
     assert "plugin" in release.ask("tokens", "east").stdout
+
+
+def test_a_secret_is_checked_from_standard_input(release):
+    right, wrong = (release.ask("explain", "one", "-", "--check-secret", input=f"{token}\n").stdout
+                    for token in (TOKEN, "plugin.bbbbbbbbbbbbbbbb"))
+    assert "works now" in right and "wrong-secret" in wrong and "works now" not in wrong
 
 
 def test_arguments_input_and_exit_status_pass_through(release, tmp_path):
