@@ -5,8 +5,12 @@ kind: Certificate
 metadata:
   name: "${CLUSTER_NAME}-bootgate-client"
   namespace: "${NAMESPACE}"
+  # Without this label, `clusterctl move` leaves an object behind, and the next control-plane machine can't be made.
+  labels: {clusterctl.cluster.x-k8s.io/move: ""}
 spec:
   secretName: "${CLUSTER_NAME}-bootgate-client"
+  secretTemplate:
+    labels: {clusterctl.cluster.x-k8s.io/move: ""}
   issuerRef: {kind: ClusterIssuer, name: bootgate}
   commonName: bootgate cluster
   uris: ["bootgate://clusters/${NAMESPACE}:${CLUSTER_NAME}"]
@@ -23,6 +27,7 @@ kind: Secret
 metadata:
   name: "${CLUSTER_NAME}-bootgate-webhook"
   namespace: "${NAMESPACE}"
+  labels: {clusterctl.cluster.x-k8s.io/move: ""}
 stringData:
   webhook.kubeconfig: |
     apiVersion: v1

@@ -1,27 +1,20 @@
 """The tenant template and patches. The test does the part of cert-manager, Kamaji and Cluster API:
 it issues what the Certificate asks for and lays files where the patch says. The API servers are real."""
-import string
-
 import pytest
-import yaml
 from harness.kubernetes import Cluster
 from harness.objects import mount, token_secret, write
 from harness.programs import REPO
 
 from .doctor import Report
 from .kubeadm import api_server_pod, webhook_flags
+from .management import template
 
 TOKEN = "tenant.0123456789abcdef"
 
 
-def filled(name, **values):
-    text = (REPO / "deploy/tenant" / name).read_text()
-    return list(yaml.safe_load_all(string.Template(text).substitute(NAMESPACE="prod", CLUSTER_NAME="east", **values)))
-
-
 def tenant_secrets(ca, address):
-    certificate, webhook = filled("tenant.yaml", BOOTGATE_ADDRESS=address)
-    spec, issuer = certificate["spec"], filled("issuer.yaml")[-1]
+    certificate, webhook = template("tenant.yaml", BOOTGATE_ADDRESS=address)
+    spec, issuer = certificate["spec"], template("issuer.yaml")[-1]
     assert spec["issuerRef"] == {"kind": issuer["kind"], "name": issuer["metadata"]["name"]}
     assert spec["usages"] == ["digital signature", "client auth"]
     pair = ca.client(spec["commonName"], uris=spec["uris"])
@@ -30,7 +23,7 @@ def tenant_secrets(ca, address):
 
 
 def kamaji(root, secrets):
-    deployment = filled("kamaji-patch.yaml")[0]["spec"]["controlPlane"]["deployment"]
+    deployment = template("kamaji-patch.yaml")[0]["spec"]["controlPlane"]["deployment"]
     (volume,), (place,) = deployment["additionalVolumes"], deployment["additionalVolumeMounts"]["apiServer"]
     assert volume["name"] == place["name"]
     mount(f"{root}{place['mountPath']}", {key: value for source in volume["projected"]["sources"]
@@ -39,7 +32,7 @@ def kamaji(root, secrets):
 
 
 def cluster_api(root, secrets):
-    spec = filled("cluster-api-patch.yaml")[0]["spec"]["kubeadmConfigSpec"]
+    spec = template("cluster-api-patch.yaml")[0]["spec"]["kubeadmConfigSpec"]
     for file in spec["files"]:
         source = file["contentFrom"]["secret"]
         write(f"{root}{file['path']}", secrets[source["name"]][source["key"]])
@@ -62,6 +55,6 @@ def test_a_patched_api_server_authenticates_through_bootgate(site, tmp_path, ca,
 
 
 def test_the_operator_certificate_may_list_clusters(ca, serve):
-    spec = filled("operator.yaml")[0]["spec"]
+    spec = template("operator.yaml")[0]["spec"]
     bootgate = serve("--tokens", REPO / "deploy/sample-tokens.yaml", ca=ca)
     assert bootgate.client(ca.client(spec["commonName"], uris=spec["uris"])).get("/clusters").status == 200
