@@ -1,5 +1,5 @@
-# A merge patch for a KubeadmControlPlane (controlplane.cluster.x-k8s.io/v1beta2). Fill in CLUSTER_NAME with envsubst.
-# A merge patch replaces lists: if the object already has any of these three, add its entries here.
+# What bootgate needs in a KubeadmControlPlane (controlplane.cluster.x-k8s.io/v1beta2).
+# The `patch` script adds these entries to the lists that the object has. A plain merge patch would replace those lists.
 spec:
   kubeadmConfigSpec:
     clusterConfiguration:

@@ -1,5 +1,5 @@
-# A merge patch for a TenantControlPlane (kamaji.clastix.io/v1alpha1). Fill in CLUSTER_NAME with envsubst.
-# A merge patch replaces lists: if the object already has any of these three, add its entries here.
+# What bootgate needs in a TenantControlPlane (kamaji.clastix.io/v1alpha1).
+# The `patch` script adds these entries to the lists that the object has. A plain merge patch would replace those lists.
 spec:
   controlPlane:
     deployment:
