@@ -44,7 +44,7 @@ def follow_the_readme(clone, folder):
         quickstart.until(lambda: "Ctrl-C" in quickstart.stdout(), 600, interval=0.2)
         with shell(folder, after, clone) as bash:
             assert bash.child.wait(60) == 0, bash.stdout() + bash.stderr()
-    return bash.stdout()
+    return bash.stdout() + bash.stderr()
 
 
 @pytest.fixture(scope="module")

@@ -143,6 +143,8 @@ def test_several_releases_are_listed_and_dir_replaces_the_secret(release, add_po
                          ("operator.key", release.operator.key)]:
         write(tmp_path / name, source)
     assert clusters_in(release.ask("status", "-n", "other", "--dir", tmp_path, "-o", "json")) == ["east", "one"]
+    done = release.ask("tokens", "one", "-n", "other", "--dir", tmp_path)
+    assert done.returncode == 0 and "may be others" not in done.stderr
 
     release.cluster.create(secret(OPERATOR_SECRET, {"tls.key": "canary"}, "other"))
     done = release.ask("status", "-n", "other")
