@@ -44,6 +44,8 @@ static enum reason failure_of(const struct lookup *lookup)
 {
     if (reason_info(lookup->failure)->answer != ANSWER_FAILURE)
         return REASON_INTERNAL;
+    if (reason_info(lookup->failure)->gate_only)
+        return REASON_INTERNAL;
     return lookup->failure;
 }
 
@@ -89,7 +91,8 @@ struct verdict authenticate(const struct authenticator *authenticator, struct sp
     return (struct verdict){.reason = REASON_OK, .id = token.id, .granted = lookup.secret};
 }
 
-enum reason authenticate_preview(const struct authenticator *authenticator, token_id id, struct instant now)
+enum reason authenticate_by_id(const struct authenticator *authenticator, token_id id, struct instant now,
+                               const struct secret **secret)
 {
     struct lookup lookup = authenticator->lister.get(authenticator->lister.context, id);
 
@@ -98,5 +101,12 @@ enum reason authenticate_preview(const struct authenticator *authenticator, toke
     struct digest right = {0};
     if (lookup.secret)
         right = lookup.secret->digest;
+    *secret = lookup.secret;
     return judge_lookup(authenticator, &lookup, &right, now);
+}
+
+enum reason authenticate_preview(const struct authenticator *authenticator, token_id id, struct instant now)
+{
+    const struct secret *unused;
+    return authenticate_by_id(authenticator, id, now, &unused);
 }

@@ -25,3 +25,7 @@ MUST_CHECK struct verdict authenticate(const struct authenticator *authenticator
 /* The reason that someone with the right secret would get. It grants nothing. */
 MUST_CHECK enum reason authenticate_preview(const struct authenticator *authenticator, token_id id,
                                             struct instant now);
+
+/* The same, for the join gate. On REASON_OK, *secret is the Secret that passed, borrowed from the lister. */
+MUST_CHECK enum reason authenticate_by_id(const struct authenticator *authenticator, token_id id,
+                                          struct instant now, const struct secret **secret);

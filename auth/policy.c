@@ -1,5 +1,7 @@
 #include "auth/policy.h"
 
+#include "auth/pattern.h"
+
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +13,7 @@ void policy_free(struct policy *policy)
     for (size_t i = 0; i < policy->count; i++) {
         buffer_free(&policy->rules[i].patterns);
         buffer_free(&policy->rules[i].groups);
+        buffer_free(&policy->rules[i].node_names);
     }
     free(policy->rules);
     free(policy);
@@ -80,4 +83,53 @@ enum reason policy_judge(const struct policy *policy, const char *cluster, const
             return reason;
     }
     return REASON_OK;
+}
+
+bool policy_rule_allows_node_name(const struct policy_rule *rule, const struct secret *secret,
+                                  struct span name)
+{
+    /* No pattern will do. Whoever makes the token could write "*", or any of its many equivalents. */
+    if (rule->require_node_name) {
+        if (!node_pattern_is_exact(secret_node_pattern(secret)))
+            return false;
+    }
+
+    if (!rule->limits_node_names)
+        return true;
+    struct splitter patterns = span_split(buffer_span(&rule->node_names), '\0');
+    struct span pattern;
+    while (splitter_next(&patterns, &pattern)) {
+        if (node_pattern_matches(pattern, name))
+            return true;
+    }
+    return false;
+}
+
+bool policy_allows_node_name(const struct policy *policy, const char *cluster, const struct secret *secret,
+                             struct span name)
+{
+    if (!policy)
+        return true;
+    for (size_t i = 0; i < policy->count; i++) {
+        const struct policy_rule *rule = &policy->rules[i];
+        if (!policy_rule_applies(rule, cluster))
+            continue;
+        if (!policy_rule_allows_node_name(rule, secret, name))
+            return false;
+    }
+    return true;
+}
+
+bool policy_refuses_existing_nodes(const struct policy *policy, const char *cluster)
+{
+    if (!policy)
+        return false;
+    for (size_t i = 0; i < policy->count; i++) {
+        const struct policy_rule *rule = &policy->rules[i];
+        if (!rule->refuse_existing_nodes)
+            continue;
+        if (policy_rule_applies(rule, cluster))
+            return true;
+    }
+    return false;
 }

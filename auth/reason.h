@@ -34,6 +34,13 @@ enum reason {
     REASON_POLICY_NO_EXPIRATION,
     REASON_POLICY_GROUP,
 
+    /* Denials by the join gate, whose steps join.c numbers. No TokenReview ends with one. */
+    REASON_BAD_CSR,          /* 2 */
+    REASON_NODE_NAME,        /* 3 */
+    REASON_POLICY_NODE_NAME, /* 3 */
+    REASON_NODE_TAKEN,       /* 4 */
+    REASON_NODE_UNREADABLE,  /* 4; a failure */
+
     /* The only grant. It stays last, for REASON_COUNT. */
     REASON_OK,
 };
@@ -46,6 +53,7 @@ struct reason_info {
     enum answer answer;
     const char *meaning; /* a clause about the token or its cluster */
     const char *remedy;  /* whole sentences */
+    bool gate_only;      /* no TokenReview ends with it */
 };
 
 /* Any thread may call these. What they return is static. */

@@ -1,6 +1,9 @@
 #include "auth/secret.h"
 
 #include "auth/groups.h"
+#include "auth/pattern.h"
+
+_Static_assert(LONGEST_NODE_PATTERN <= UINT8_MAX, "node_pattern_size is one byte");
 
 bool secret_read(const struct secret_fields *fields, struct secret *out, struct buffer *groups)
 {
@@ -46,6 +49,13 @@ bool secret_read(const struct secret_fields *fields, struct secret *out, struct 
 
     /* The built-in ignores this one. A policy's maxAge needs it. */
     out->has_created = instant_parse(fields->creation_timestamp, &out->created);
+
+    /* It ignores this one too, and so does secret_judge. A bad pattern is left empty, and matches no name. */
+    out->any_node_name = !fields->has_node_annotation;
+    if (node_pattern_valid(fields->node_annotation)) {
+        out->node_pattern = fields->node_annotation.data;
+        out->node_pattern_size = (uint8_t)fields->node_annotation.size;
+    }
 
     out->readable = true;
     return true;
@@ -100,4 +110,11 @@ bool secret_expired(const struct secret *secret, struct instant now)
         return false;
     /* As in the built-in, a token is already expired at the very instant of its expiration. */
     return now.micros >= secret->expires.micros;
+}
+
+struct span secret_node_pattern(const struct secret *secret)
+{
+    if (secret->node_pattern_size == 0)
+        return SPAN("");
+    return (struct span){secret->node_pattern, secret->node_pattern_size};
 }

@@ -23,28 +23,34 @@ struct secret_fields {
     struct span expiration;
     struct span usage_bootstrap_authentication;
     struct span auth_extra_groups;
+    bool has_node_annotation; /* bootgate/node-name is there, even if it is empty */
+    struct span node_annotation;
 };
 
 /* What is kept of those fields. Each flag is true only where its rule is met, so zeroed grants nothing. */
 struct secret {
-    token_id id;           /* from the Secret's name; zero if no lookup can reach it */
-    bool readable;         /* false if it could not be decoded; then only id is set */
-    bool not_deleting;     /* rule 3 */
-    bool type_right;       /* rule 4 */
-    bool has_digest;       /* rule 5: token-secret has the shape of a secret, and digest is set */
-    bool id_right;         /* rule 6 */
-    bool expiration_valid; /* rule 7: never_expires is true, or expires is set */
-    bool never_expires;    /* rule 7 */
-    bool may_authenticate; /* rule 8 */
-    bool groups_valid;     /* rule 9 */
-    bool has_created;      /* created is set; for policy */
+    token_id id;               /* from the Secret's name; zero if no lookup can reach it */
+    bool readable;             /* false if it could not be decoded; then only id is set */
+    bool not_deleting;         /* rule 3 */
+    bool type_right;           /* rule 4 */
+    bool has_digest;           /* rule 5: token-secret has the shape of a secret, and digest is set */
+    bool id_right;             /* rule 6 */
+    bool expiration_valid;     /* rule 7: never_expires is true, or expires is set */
+    bool never_expires;        /* rule 7 */
+    bool may_authenticate;     /* rule 8 */
+    bool groups_valid;         /* rule 9 */
+    bool has_created;          /* created is set; for policy */
+    bool any_node_name;        /* it has no bootgate/node-name annotation; for the join gate */
+    uint8_t node_pattern_size; /* zero unless that annotation is a valid pattern */
     struct digest digest;
     struct instant expires;
     struct instant created;
     const char *extra_groups; /* valid, sorted and comma-separated; borrowed */
+    const char *node_pattern; /* borrowed; read it with secret_node_pattern */
 };
 
 /* out->extra_groups points into groups, which must be empty and which the caller frees.
+ * out->node_pattern points into fields->node_annotation.
  * False only when memory has run out, or groups has reached its limit. */
 MUST_CHECK bool secret_read(const struct secret_fields *fields, struct secret *out, struct buffer *groups);
 
@@ -55,3 +61,6 @@ MUST_CHECK enum reason secret_judge(const struct secret *secret, const struct di
 /* Whether its expiration is a time that has come. It is false for one that can't be parsed, so rule 7 also
  * needs expiration_valid. */
 bool secret_expired(const struct secret *secret, struct instant now);
+
+/* The annotation bootgate/node-name. It is empty where that is absent, or is not a valid pattern. */
+struct span secret_node_pattern(const struct secret *secret);

@@ -1,6 +1,8 @@
 #include "cache/decode/finding.h"
 
 #include "auth/groups.h"
+#include "auth/join.h"
+#include "auth/pattern.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -41,6 +43,9 @@ static const struct {
     [FINDING_NO_AUTH_USAGE] = {"no-auth-usage", SEVERITY_NOTE,
                                "it has no authentication usage, so no node can join with it", ""},
     [FINDING_BAD_GROUPS] = {"bad-groups", SEVERITY_ERROR, "auth-extra-groups has ", "; " GROUP_RULE},
+    [FINDING_BAD_NODE_NAME] =
+        {"bad-node-name", SEVERITY_ERROR, "the annotation " NODE_NAME_ANNOTATION " is \"",
+         "\", which matches no name, so the join gate admits no node; " NODE_PATTERN_RULE},
     [FINDING_NEVER_EXPIRES] = {"never-expires", SEVERITY_WARNING,
                                "it never expires, so a leaked copy works until it is deleted", ""},
     [FINDING_NO_SIGNING_USAGE] =

@@ -8,7 +8,7 @@
 enum severity {
     SEVERITY_NOTE,
     SEVERITY_WARNING,
-    SEVERITY_ERROR, /* a token that is meant to authenticate cannot */
+    SEVERITY_ERROR, /* a token that is meant to authenticate cannot, or cannot pass the join gate */
 };
 
 enum finding_code {
@@ -28,6 +28,7 @@ enum finding_code {
     FINDING_BAD_AUTH_USAGE,
     FINDING_NO_AUTH_USAGE,
     FINDING_BAD_GROUPS,
+    FINDING_BAD_NODE_NAME,
     FINDING_NEVER_EXPIRES,
     FINDING_NO_SIGNING_USAGE,
     FINDING_SHARED_TOKEN,

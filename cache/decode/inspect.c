@@ -3,6 +3,7 @@
 
 #include "auth/base/printable.h"
 #include "auth/groups.h"
+#include "auth/join.h"
 #include "cache/decode/finding.h"
 #include "cache/decode/spelling.h"
 
@@ -56,6 +57,7 @@ static bool collect_fields(struct inspection *inspection)
         if (!buffer_ok(&inspection->values[key]))
             return false;
     }
+    const json_t *annotations = json_member(inspection->metadata, "annotations");
     inspection->fields = (struct secret_fields){
         .name = json_text(inspection->metadata, "name"),
         .creation_timestamp = json_text(inspection->metadata, "creationTimestamp"),
@@ -66,6 +68,9 @@ static bool collect_fields(struct inspection *inspection)
         .expiration = value_of(inspection, KEY_EXPIRATION),
         .usage_bootstrap_authentication = value_of(inspection, KEY_AUTHENTICATION),
         .auth_extra_groups = value_of(inspection, KEY_GROUPS),
+        /* An API server stores a null value as an empty one. */
+        .has_node_annotation = json_object_get(annotations, NODE_NAME_ANNOTATION) != NULL,
+        .node_annotation = json_text(annotations, NODE_NAME_ANNOTATION),
     };
     return true;
 }
@@ -313,6 +318,39 @@ static void explain_groups(struct inspection *inspection)
     report_value(inspection, FINDING_BAD_GROUPS, KEY_GROUPS, detail);
 }
 
+/* A token whose annotation is misspelt, or in the wrong place, can ask for any name. */
+static void explain_misspelt_node_annotation(struct inspection *inspection)
+{
+    const json_t *annotations = json_member(inspection->metadata, "annotations");
+    const json_t *secret = inspection->object->json;
+    const json_t *parents[] = {annotations, json_member(inspection->metadata, "labels"), inspection->metadata,
+                               json_member(secret, "stringData"), json_member(secret, "data")};
+    for (size_t i = 0; i < COUNT_OF(parents); i++) {
+        const char *typed = spelling_find_similar_key(parents[i], NODE_NAME_ANNOTATION);
+        /* The flag that sets it is --node. */
+        if (!typed)
+            typed = spelling_find_similar_key(parents[i], "bootgate/node");
+        if (!typed)
+            continue;
+        const char *place = " under annotations";
+        if (parents[i] == annotations)
+            place = "";
+        report_misspelling(inspection, FINDING_MISSPELT_KEY, parents[i], typed, NODE_NAME_ANNOTATION, place);
+        return;
+    }
+}
+
+static void explain_node_annotation(struct inspection *inspection)
+{
+    if (inspection->facts.any_node_name) {
+        explain_misspelt_node_annotation(inspection);
+        return;
+    }
+    if (secret_node_pattern(&inspection->facts).size == 0)
+        report_member(inspection, FINDING_BAD_NODE_NAME, json_member(inspection->metadata, "annotations"),
+                      NODE_NAME_ANNOTATION, excerpt_of(inspection->fields.node_annotation).text);
+}
+
 /* Fills in the facts and the findings. False only when memory has run out. */
 static bool inspect_object(struct inspection *inspection)
 {
@@ -343,6 +381,7 @@ static bool inspect_object(struct inspection *inspection)
     explain_expiration(inspection);
     explain_usages(inspection);
     explain_groups(inspection);
+    explain_node_annotation(inspection);
     return buffer_ok(&inspection->findings);
 }
 

@@ -2,9 +2,9 @@
 
 #include "auth/base/printable.h"
 #include "auth/groups.h"
+#include "auth/pattern.h"
 #include "cache/decode/document.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,45 +32,14 @@ static bool is_pattern_character(char byte)
     return is_letter_or_digit(byte) || span_contains(SPAN("_.:@-*?[]!^"), byte);
 }
 
-/* Whether a bracket expression matches any character of a cluster's name. [], [!] and [z-a] match none. */
-static bool class_can_match(struct span class)
-{
-    char pattern[256] = "";
-    if (class.size >= sizeof pattern)
-        return false;
-    memcpy(pattern, class.data, class.size);
-    for (int character = '!'; character <= 'z'; character++) {
-        const char name[] = {(char)character, '\0'};
-        if (fnmatch(pattern, name, 0) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* A pattern that can match no name is refused, or its rule would silently apply to no cluster. */
-static bool pattern_valid(struct span pattern)
+static bool cluster_pattern_valid(struct span pattern)
 {
     if (pattern.size == 0)
         return false;
     if (!span_all(pattern, is_pattern_character))
         return false;
-
-    const char *open_bracket = NULL;
-    for (size_t i = 0; i < pattern.size; i++) {
-        const char *at = &pattern.data[i];
-        if (!open_bracket) {
-            /* These have a meaning only inside brackets. */
-            if (span_contains(SPAN("]!^"), *at))
-                return false;
-            if (*at == '[')
-                open_bracket = at;
-        } else if (*at == ']') {
-            if (!class_can_match((struct span){open_bracket, (size_t)(at + 1 - open_bracket)}))
-                return false;
-            open_bracket = NULL;
-        }
-    }
-    return open_bracket == NULL;
+    return pattern_brackets_valid(pattern);
 }
 
 /* Appends the items with a NUL between each two. form tells the user what a valid item looks like. */
@@ -111,8 +80,9 @@ static bool read_rule_setting(struct policy_rule *rule, const char *key, const j
                               struct problem *problem)
 {
     if (strcmp(key, "clusters") == 0)
-        return read_string_list(value, pattern_valid, "a pattern is a quoted cluster name with *, ? or [...]",
-                                &rule->patterns, problem);
+        return read_string_list(value, cluster_pattern_valid,
+                                "a pattern is a quoted cluster name with *, ? or [...]", &rule->patterns,
+                                problem);
     if (strcmp(key, "allowedGroups") == 0) {
         rule->limits_groups = true;
         return read_string_list(value, group_valid, GROUP_RULE, &rule->groups, problem);
@@ -123,9 +93,17 @@ static bool read_rule_setting(struct policy_rule *rule, const char *key, const j
         return read_boolean(value, &rule->require_expiration, problem);
     if (strcmp(key, "frozen") == 0)
         return read_boolean(value, &rule->frozen, problem);
+    if (strcmp(key, "nodeNames") == 0) {
+        rule->limits_node_names = true;
+        return read_string_list(value, node_pattern_valid, NODE_PATTERN_RULE, &rule->node_names, problem);
+    }
+    if (strcmp(key, "requireNodeName") == 0)
+        return read_boolean(value, &rule->require_node_name, problem);
+    if (strcmp(key, "refuseExistingNodes") == 0)
+        return read_boolean(value, &rule->refuse_existing_nodes, problem);
     return problem_set(problem,
-                       "is an unknown key; a rule has clusters, requireExpiration, maxAge, allowedGroups "
-                       "and frozen");
+                       "is an unknown key; a rule has clusters, requireExpiration, maxAge, allowedGroups, "
+                       "frozen, nodeNames, requireNodeName and refuseExistingNodes");
 }
 
 static bool read_policy_rule(struct policy_reader *reader, struct policy_rule *rule,
@@ -133,6 +111,7 @@ static bool read_policy_rule(struct policy_reader *reader, struct policy_rule *r
 {
     rule->patterns = buffer_with_limit(LIST_LIMIT);
     rule->groups = buffer_with_limit(LIST_LIMIT);
+    rule->node_names = buffer_with_limit(LIST_LIMIT);
     bool clusters_reported = false;
     for (void *entry = json_object_iter(json); entry; entry = json_object_iter_next(json, entry)) {
         const char *key = json_object_iter_key(entry);
@@ -145,7 +124,7 @@ static bool read_policy_rule(struct policy_reader *reader, struct policy_rule *r
         if (strcmp(key, "clusters") == 0)
             clusters_reported = true;
     }
-    if (!buffer_ok(&rule->patterns) || !buffer_ok(&rule->groups))
+    if (!buffer_ok(&rule->patterns) || !buffer_ok(&rule->groups) || !buffer_ok(&rule->node_names))
         return problem_no_memory(problem);
     if (rule->patterns.size > 0 || clusters_reported)
         return true;

@@ -24,4 +24,10 @@ MUST_CHECK struct policy *policy_parse_reporting(struct span text, policy_mistak
     "    - clusters: [\"prod:east\"]\n"                                                              \
     "      frozen: true              # refuse every token\n"                                         \
     "\n"                                                                                             \
+    "Three more keys apply only at the join gate, to a kubelet's request for its certificate:\n"     \
+    "\n"                                                                                             \
+    "      nodeNames: [\"worker-*\"]   # the node's name must match one of these\n"                  \
+    "      requireNodeName: true     # the token must name one node; a pattern won't do\n"           \
+    "      refuseExistingNodes: true # a name is taken even if its Node is not Ready\n"              \
+    "\n"                                                                                             \
     "Check one with `bootgate lint --policy FILE`.\n"

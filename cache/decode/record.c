@@ -1,7 +1,7 @@
 /* One shortcut lives here: records with equal text can share one copy of it.
  *
  * The tokens that one tool makes have the same groups, description and findings. For a token with kubeadm's
- * group and no description that text is 70 bytes, beside a record of 72, so sharing about halves the memory
+ * group and no description that text is 70 bytes, beside a record of 80, so sharing about halves the memory
  * of a cluster with many tokens. tests/cache/decode/record_test.c shows that it changes no answer. */
 #include "cache/decode/record.h"
 
@@ -11,7 +11,8 @@
 
 _Static_assert(sizeof(struct record) <= 88, "the documented memory for each token allows 88 bytes");
 
-/* bytes holds the groups, a NUL, the description and then the packed findings. It never changes. */
+/* bytes holds the groups, a NUL, the description, the packed findings and then the node pattern, whose size
+ * is in the record's facts. It never changes. */
 struct record_text {
     atomic_uint holders;
     unsigned groups_size;
@@ -21,9 +22,10 @@ struct record_text {
 };
 
 static struct record_text *record_text_create(struct span groups, struct span description,
-                                              struct span findings)
+                                              struct span findings, struct span node_pattern)
 {
-    struct record_text *text = malloc(sizeof *text + groups.size + 1 + description.size + findings.size);
+    struct record_text *text =
+        malloc(sizeof *text + groups.size + 1 + description.size + findings.size + node_pattern.size);
     if (!text)
         return NULL;
     atomic_init(&text->holders, 1);
@@ -34,7 +36,8 @@ static struct record_text *record_text_create(struct span groups, struct span de
     char *end = mempcpy(text->bytes, groups.data, groups.size);
     end = mempcpy(end, "", 1);
     end = mempcpy(end, description.data, description.size);
-    memcpy(end, findings.data, findings.size);
+    end = mempcpy(end, findings.data, findings.size);
+    memcpy(end, node_pattern.data, node_pattern.size);
     return text;
 }
 
@@ -44,11 +47,13 @@ static void record_text_release(struct record_text *text)
         free(text);
 }
 
-/* facts.extra_groups points into the text, so the two are always set together. */
+/* facts.extra_groups and facts.node_pattern point into the text, so the three are always set together. */
 static void record_set_text(struct record *record, struct record_text *text)
 {
     record->text = text;
     record->facts.extra_groups = text->bytes;
+    struct span findings = record_packed_findings(record);
+    record->facts.node_pattern = findings.data + findings.size;
 }
 
 struct record *record_create(const struct secret *facts, struct span groups, struct span description,
@@ -57,7 +62,7 @@ struct record *record_create(const struct secret *facts, struct span groups, str
     struct record *record = malloc(sizeof *record);
     if (!record)
         return NULL;
-    struct record_text *text = record_text_create(groups, description, findings);
+    struct record_text *text = record_text_create(groups, description, findings, secret_node_pattern(facts));
     if (!text) {
         free(record);
         return NULL;
@@ -74,6 +79,8 @@ void record_share_text(struct record *record, const struct record *other)
     if (!span_equal(record_description(record), record_description(other)))
         return;
     if (!span_equal(record_packed_findings(record), record_packed_findings(other)))
+        return;
+    if (!span_equal(secret_node_pattern(&record->facts), secret_node_pattern(&other->facts)))
         return;
     atomic_fetch_add(&other->text->holders, 1);
     record_text_release(record->text);
@@ -119,7 +126,7 @@ size_t record_size(const struct record *record)
 {
     const struct record_text *text = record->text;
     return sizeof *record + sizeof *text + text->groups_size + 1 + text->description_size +
-           text->findings_size;
+           text->findings_size + record->facts.node_pattern_size;
 }
 
 bool record_same_token(const struct record *a, const struct record *b)

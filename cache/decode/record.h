@@ -11,10 +11,11 @@ struct record {
     atomic_uint holders;
     unsigned line : 31;             /* in its manifest; zero for a Secret from an API server */
     bool meant_to_authenticate : 1; /* if not, its findings are only notes; it plays no part in a review */
-    struct record_text *text;       /* groups, description and findings */
+    struct record_text *text;       /* groups, description, findings and node pattern */
 };
 
-/* Copies its arguments. The caller releases the result. NULL when memory has run out. */
+/* Copies its arguments, and the node pattern of facts. The caller releases the result. NULL when memory has
+ * run out. */
 MUST_CHECK struct record *record_create(const struct secret *facts, struct span groups,
                                         struct span description, struct span findings);
 

@@ -19,10 +19,10 @@ static size_t expect_answer(const char *names, const char *answer)
 TEST(every_reason_has_its_documented_name_and_answer)
 {
     size_t count = expect_answer("ok", "grant");
-    count += expect_answer("cache-syncing cache-interrupted cache-stale internal", "failure");
+    count += expect_answer("cache-syncing cache-interrupted cache-stale internal node-unreadable", "failure");
     count += expect_answer("not-bootstrap-token not-found deleting wrong-type wrong-secret wrong-id expired "
                            "bad-expiration no-auth-usage bad-groups policy-frozen policy-max-age "
-                           "policy-no-expiration policy-group",
+                           "policy-no-expiration policy-group bad-csr node-name policy-node-name node-taken",
                            "skip");
     EXPECT_EQUAL(count, REASON_COUNT);
 }

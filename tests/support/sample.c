@@ -13,14 +13,17 @@ static const char *member(const char *key, const char *given, const char *good)
 const char *sample_json(struct sample sample)
 {
     const char *id = sample.id ? sample.id : SAMPLE_ID;
-    return text_of("{\"apiVersion\":\"v1\",\"kind\":\"Secret\",%s\"metadata\":{%s%s%s%s%s\"uid\":\"u\"},"
+    const char *annotations = "";
+    if (sample.node)
+        annotations = text_of("\"annotations\":{\"bootgate/node-name\":\"%s\"},", sample.node);
+    return text_of("{\"apiVersion\":\"v1\",\"kind\":\"Secret\",%s\"metadata\":{%s%s%s%s%s%s\"uid\":\"u\"},"
                    "\"stringData\":{%s%s%s%s%s%s%s\"other\":\"\"}}",
                    member("type", sample.type, TOKEN_SECRET_TYPE),
                    member("name", sample.name, text_of(TOKEN_SECRET_PREFIX "%s", id)),
                    member("namespace", sample.namespace, TOKEN_SECRET_NAMESPACE),
                    member("resourceVersion", sample.version, "7"),
                    member("creationTimestamp", sample.created, SAMPLE_CREATED),
-                   member("deletionTimestamp", sample.deleted, ABSENT),
+                   member("deletionTimestamp", sample.deleted, ABSENT), annotations,
                    member("token-id", sample.token_id, id),
                    member("token-secret", sample.secret, SAMPLE_SECRET),
                    member("expiration", sample.expiration, SAMPLE_EXPIRES),

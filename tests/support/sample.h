@@ -27,6 +27,7 @@ struct sample {
     const char *signing;
     const char *groups;
     const char *description;
+    const char *node; /* the annotation bootgate/node-name; absent by default */
 };
 
 /* One line of JSON, which lives until the test ends. */
