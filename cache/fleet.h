@@ -6,6 +6,7 @@
 #include "cache/kube/decode_queue.h"
 #include "cache/kube/rate_limiter.h"
 #include "cache/kube/transfers.h"
+#include "cache/node_read.h"
 #include "cache/store/registry.h"
 
 enum {
@@ -26,6 +27,7 @@ struct fleet {
     struct decode_queue decode_queue;
     struct transfers transfers;
     struct rate_limiter rate_limiter;
+    struct node_reads node_reads;
     struct fleet_discovery discoveries[FLEET_MOST_DISCOVERIES]; /* added only before other threads start */
     size_t discovery_count;
     _Atomic int64_t discovery_credentials_expire; /* an instant's micros, or zero */

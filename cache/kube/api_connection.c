@@ -26,6 +26,7 @@ struct api_connection {
     struct curl_slist headers;
     struct buffer *body;
     bool same_connection;
+    bool reads_not_found;
     bool paused;
     long status;
     size_t bytes_this_turn;
@@ -82,11 +83,18 @@ static size_t on_header_line(const char *data, size_t one, size_t size, void *co
     return discard_bytes(connection, size);
 }
 
+static bool is_body_wanted(const struct api_connection *connection)
+{
+    if (connection->status == HTTP_NOT_FOUND)
+        return connection->reads_not_found;
+    return connection->status == 200;
+}
+
 static size_t on_body_bytes(const char *data, size_t one, size_t size, void *context)
 {
     (void)one;
     struct api_connection *connection = context;
-    if (connection->status != 200)
+    if (!is_body_wanted(connection))
         return discard_bytes(connection, size);
     if (connection->bytes_this_turn >= BYTES_PER_TURN) {
         connection->paused = true;
@@ -232,12 +240,25 @@ bool api_connection_can_be_spared(const struct transfers *transfers)
     return transfers->most_connections == 0 || transfers->connections < transfers->most_connections / 16 * 15;
 }
 
-static bool count_connection(struct api_connection *connection, struct problem *problem)
+/* Watches alone may have the last thirty-second. Connections that can be spared stop at twice that distance
+ * from the limit, so one cluster's many requests leave room for another cluster's first. */
+static bool is_connection_limit_reached(const struct transfers *transfers, const struct api_request *request)
+{
+    if (transfers->most_connections == 0)
+        return false;
+    size_t reserved = 0;
+    if (request->yields_to_watches)
+        reserved = (transfers->most_connections + 31) / 32;
+    return transfers->connections + reserved >= transfers->most_connections;
+}
+
+static bool count_connection(struct api_connection *connection, const struct api_request *request,
+                             struct problem *problem)
 {
     struct transfers *transfers = connection->transfers;
     if (connection->counted)
         return true;
-    if (transfers->most_connections > 0 && transfers->connections >= transfers->most_connections)
+    if (is_connection_limit_reached(transfers, request))
         return problem_set(problem,
                            "the open-file limit leaves room for %zu connections to clusters, and all are in "
                            "use; raise it (ulimit -n), or split the fleet",
@@ -255,12 +276,13 @@ bool api_connection_get(struct api_connection *connection, const struct api_requ
 {
     if (!connection)
         return problem_no_memory(problem);
-    if (!count_connection(connection, problem))
+    if (!count_connection(connection, request, problem))
         return false;
     /* The request before this may have ended without its reader hearing of it yet. */
     transfer_cancel(connection->transfers, &connection->transfer);
     connection->body = request->body;
     connection->same_connection = request->same_connection;
+    connection->reads_not_found = request->reads_not_found;
     connection->paused = false;
     connection->status = 0;
     connection->bytes_this_turn = 0;
@@ -320,7 +342,7 @@ struct api_reply api_connection_reply(const struct api_connection *connection)
 static bool check_reply(const struct api_connection *connection, struct problem *problem)
 {
     const struct transfer *transfer = &connection->transfer;
-    if (connection->status != 0 && connection->status != 200)
+    if (connection->status != 0 && !is_body_wanted(connection))
         return api_status_problem(connection->status, problem);
     if (connection->abort_cause)
         return problem_set(problem, "%s", connection->abort_cause);

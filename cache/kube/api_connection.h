@@ -9,6 +9,7 @@
 #include "cache/kube/endpoint.h"
 #include "cache/kube/transfers.h"
 
+#define HTTP_NOT_FOUND 404
 #define HTTP_TOO_MANY_REQUESTS 429
 
 struct api_connection;
@@ -26,6 +27,8 @@ struct api_request {
     /* Fail rather than connect anew. libcurl would otherwise resend the request in silence, to a server that
      * may have been restored to an older state meanwhile. */
     bool same_connection;
+    bool reads_not_found;   /* a 404 is read as a 200 is, for the caller to judge */
+    bool yields_to_watches; /* fail rather than take one of the last connections that the limit allows */
     /* Gets the body of a 200 reply. Any other body is thrown away. Borrowed until the request ends. */
     struct buffer *body;
 };

@@ -148,6 +148,8 @@ static void slot_send_next(struct fetch_slot *slot)
     struct api_request request = {.path = &fetch->path,
                                   .accept = fetch->order.accept,
                                   .timeout = fetcher->options.timeout,
+                                  .reads_not_found = fetcher->options.reads_not_found,
+                                  .yields_to_watches = fetcher->options.yields_to_watches,
                                   .body = &slot->body};
     struct problem problem;
     if (api_connection_get(slot->connection, &request, &problem))

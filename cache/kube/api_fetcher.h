@@ -16,13 +16,15 @@ struct api_fetcher_options {
     /* Replies are parsed on the loop, so these bound its pauses as well as memory. */
     size_t reply_limit;
     size_t parse_budget;
+    bool reads_not_found; /* these two are as in struct api_request */
+    bool yields_to_watches;
 };
 
 /* All borrowed for the call. */
 struct api_fetch_result {
     struct api_reply reply;
     size_t size;                     /* of the body */
-    const struct document *document; /* NULL unless the status was 200, and the body was JSON */
+    const struct document *document; /* NULL unless the body was read, and was JSON */
     struct problem *problem;         /* why there is no document */
 };
 

@@ -345,7 +345,7 @@ struct reflector *reflector_create(const struct reflector_options *options)
     return reflector;
 }
 
-const struct endpoint *reflector_endpoint(const struct reflector *reflector)
+struct endpoint *reflector_endpoint(const struct reflector *reflector)
 {
     if (reflector->next_endpoint)
         return reflector->next_endpoint;

@@ -43,7 +43,7 @@ MUST_CHECK struct reflector *reflector_create(const struct reflector_options *op
 void reflector_use(struct reflector *reflector, struct endpoint *endpoint);
 
 /* The newest that it was given, or NULL. */
-const struct endpoint *reflector_endpoint(const struct reflector *reflector);
+struct endpoint *reflector_endpoint(const struct reflector *reflector);
 
 /* A review is held. Tries now, whatever the backoff and the rate limiter say, but at most once a second. */
 void reflector_hurry(struct reflector *reflector);

@@ -96,6 +96,14 @@ static void watched_cluster_on_demand(void *context)
         reflector_hurry(watched->reflector);
 }
 
+static struct endpoint *watched_cluster_endpoint(void *context)
+{
+    const struct watched_cluster *watched = context;
+    if (!watched->reflector)
+        return NULL;
+    return reflector_endpoint(watched->reflector);
+}
+
 void watched_cluster_init(struct watched_cluster *watched, struct fleet *fleet, const char *name,
                           enum source_kind kind, const char *flag)
 {
@@ -105,6 +113,7 @@ void watched_cluster_init(struct watched_cluster *watched, struct fleet *fleet, 
                                                   .flag = flag,
                                                   .on_evicted = watched_cluster_on_evicted,
                                                   .on_demand = watched_cluster_on_demand,
+                                                  .endpoint = watched_cluster_endpoint,
                                                   .context = watched}};
 }
 

@@ -24,6 +24,7 @@ struct cluster {
     bool has_listed;
     bool in_demand; /* these two are the fleet's, for hurrying the cluster's source */
     struct cluster *next_in_demand;
+    struct node_reader *node_reader; /* the event loop's; NULL unless a Node has been read lately */
     const struct observer *observer;
     struct freshness freshness;
     struct history history;

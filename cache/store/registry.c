@@ -152,13 +152,19 @@ void registry_withdraw(struct registry *registry, const struct name_claim *claim
     free(entry);
 }
 
-void registry_hurry(struct registry *registry, const struct cluster *cluster)
+const struct name_claim *registry_claim_of(const struct registry *registry, const struct cluster *cluster)
 {
     const struct registry_entry *entry = find_entry(registry, cluster->name);
     if (!entry || entry->cluster != cluster)
-        return;
-    if (entry->holder->on_demand)
-        entry->holder->on_demand(entry->holder->context);
+        return NULL;
+    return entry->holder;
+}
+
+void registry_hurry(struct registry *registry, const struct cluster *cluster)
+{
+    const struct name_claim *claim = registry_claim_of(registry, cluster);
+    if (claim && claim->on_demand)
+        claim->on_demand(claim->context);
 }
 
 struct cluster *registry_find(struct registry *registry, const char *name)

@@ -19,6 +19,9 @@ struct name_claim {
     /* Optional: a review is held for the claim's cluster, so the source should do now whatever it has queued.
      */
     void (*on_demand)(void *context);
+    /* Borrows the endpoint of the claim's cluster, or NULL while it has none. The function itself is NULL
+     * only where the cluster is made of manifests, and has no API server. */
+    struct endpoint *(*endpoint)(void *context);
     void *context;
 };
 
@@ -40,6 +43,9 @@ MUST_CHECK struct cluster *registry_claim(struct registry *registry, const struc
 
 /* Removes the cluster, if this claim holds the name. */
 void registry_withdraw(struct registry *registry, const struct name_claim *claim, const char *name);
+
+/* The claim that gave this cluster, or NULL once the cluster has left the registry. Event loop only. */
+const struct name_claim *registry_claim_of(const struct registry *registry, const struct cluster *cluster);
 
 /* Calls on_demand for the source of this cluster, if the cluster is still in the registry. */
 void registry_hurry(struct registry *registry, const struct cluster *cluster);
