@@ -44,7 +44,7 @@ static void fleet_on_tick(uv_timer_t *timer)
     struct fleet *fleet = timer->data;
     struct freshness_check check = {.now = clock_monotonic(), .all_attempted = true};
     fleet->heartbeat = check.now;
-    (void)memory_budget_make_room(&fleet->memory, 0);
+    memory_budget_check(&fleet->memory);
     registry_each(&fleet->registry, check_cluster_freshness, &check);
     for (size_t i = 0; i < fleet->discovery_count; i++)
         check_freshness(&check, &fleet->discoveries[i].freshness);

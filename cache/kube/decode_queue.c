@@ -10,6 +10,7 @@
 
 enum job_state {
     JOB_WAITING,
+    JOB_STARTING, /* first in its lane, and its tenant is charged for the room that it wants */
     JOB_RUNNING,
     JOB_CANCELLED, /* while running */
     JOB_DONE,
@@ -74,16 +75,20 @@ static void decode_on_finished(uv_work_t *work, int status)
 
 static void start_next_job(struct decode_queue *queue, struct decode_lane *lane)
 {
-    if (lane->running || !lane->waiting)
+    if (lane->running)
         return;
-    size_t wanted = USUAL_EXPANSION * lane->waiting->order.text_size;
-    size_t room = memory_budget_make_room(queue->memory, wanted);
+    struct decode_job *job;
+    size_t wanted;
+    size_t room;
+    /* The tenant that is evicted may be the job's own, and then no other must go for that job's sake. */
+    do {
+        job = lane->waiting;
+        if (!job)
+            return;
+        job->state = JOB_STARTING;
+        wanted = USUAL_EXPANSION * job->order.text_size;
+    } while (memory_budget_evict_for(queue->memory, wanted, &room));
 
-    /* That may have evicted the job's own tenant. */
-    struct decode_job *job = lane->waiting;
-    if (!job)
-        return;
-    wanted = USUAL_EXPANSION * job->order.text_size;
     /* Crafted JSON can take 80 times its size. The other lane may need the other half of the room. */
     job->parse_budget = room / 2;
     if (job->parse_budget < wanted)
@@ -168,7 +173,7 @@ void decode_job_cancel(struct decode_job *job)
         job->queue->memory->being_freed += job->bytes;
         return;
     }
-    if (job->state == JOB_WAITING)
+    if (job->state == JOB_WAITING || job->state == JOB_STARTING)
         DL_DELETE(job->lane->waiting, job);
     decode_job_free(job);
 }

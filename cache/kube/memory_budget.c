@@ -67,33 +67,42 @@ static struct memory_user *largest_user(const struct memory_budget *budget)
     return largest;
 }
 
-size_t memory_budget_make_room(struct memory_budget *budget, size_t wanted)
+bool memory_budget_evict_for(struct memory_budget *budget, size_t wanted, size_t *room)
 {
     budget->received_since_check = 0;
     budget->exhausted = false;
+    *room = SIZE_MAX;
     if (budget->limit == 0)
-        return SIZE_MAX;
-    size_t room = measure_room(budget);
-    if (room > wanted)
-        return room;
-    if (clock_monotonic() - budget->trimmed_at > TRIM_INTERVAL) {
+        return false;
+    *room = measure_room(budget);
+    if (*room > wanted)
+        return false;
+
+    /* A trim is slow, so it is rationed, except where it may spare a tenant. */
+    struct memory_user *largest = largest_user(budget);
+    if (largest || clock_monotonic() - budget->trimmed_at > TRIM_INTERVAL) {
         return_free_memory(budget);
-        room = measure_room(budget);
+        *room = measure_room(budget);
     }
-    while (room <= wanted) {
-        struct memory_user *largest = largest_user(budget);
-        if (!largest)
-            break;
-        largest->evict(largest->context);
-        return_free_memory(budget);
-        room = measure_room(budget);
+    if (*room > wanted)
+        return false;
+    if (!largest) {
+        budget->exhausted = *room == 0;
+        return false;
     }
-    budget->exhausted = room == 0;
-    return room;
+    largest->evict(largest->context);
+    return true;
+}
+
+void memory_budget_check(struct memory_budget *budget)
+{
+    size_t room;
+    while (memory_budget_evict_for(budget, 0, &room))
+        continue;
 }
 
 void memory_budget_check_if_due(struct memory_budget *budget)
 {
     if (budget->received_since_check >= CHECK_EVERY)
-        (void)memory_budget_make_room(budget, 0);
+        memory_budget_check(budget);
 }

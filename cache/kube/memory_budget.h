@@ -25,11 +25,15 @@ struct memory_budget {
 void memory_budget_add_user(struct memory_budget *budget, struct memory_user *user);
 void memory_budget_remove_user(struct memory_budget *budget, struct memory_user *user);
 
-/* Evicts tenants, largest first, until this many more bytes would fit. Any tenant may go, so the caller must
- * be in the middle of none. Returns the room that there then is, which is less if only small tenants are
- * left. */
-size_t memory_budget_make_room(struct memory_budget *budget, size_t wanted);
+/* Any tenant may be evicted by the calls below, so the caller must be in the middle of none. */
 
-/* The same, but only if enough bytes have been received since it was last called to make it worth measuring.
- */
+/* If this many more bytes would not fit, evicts the largest tenant and returns true. The caller then asks
+ * again, if it still wants them. Otherwise it sets room, which is less than wanted if only small tenants are
+ * left. */
+MUST_CHECK bool memory_budget_evict_for(struct memory_budget *budget, size_t wanted, size_t *room);
+
+/* Evicts tenants, largest first, until the process is within its limit. */
+void memory_budget_check(struct memory_budget *budget);
+
+/* The same, but only if enough bytes have been received since the last check to make it worth measuring. */
 void memory_budget_check_if_due(struct memory_budget *budget);

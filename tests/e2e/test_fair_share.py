@@ -106,3 +106,14 @@ def test_the_largest_tenant_fails_alone_when_relists_would_pass_max_memory(api, 
     record_property("peak_mib", memory(gate, "VmHWM") / MIB)
     assert memory(gate, "VmHWM") <= 320 * MIB
     assert evicted(gate) == {"largest0"}
+
+
+def test_room_is_not_made_for_the_page_of_a_tenant_that_has_been_evicted(api, serve):
+    names = add_clusters(api, "modest", 2, greedy.large_tokens(2))
+    gate = serve("--kubeconfig-dir", api.kubeconfigs, "--max-memory=128Mi", build="release")
+    await_live(gate, names, 15)
+    # Decoding one of its pages would take more than the whole budget.
+    add_clusters(api, "greedy", 1, greedy.endless_pages)
+    gate.until(lambda: evicted(gate), 15, "an eviction")
+    assert [gate.review(LARGE, name).verdict for name in names] == [GRANT, GRANT]
+    assert evicted(gate) == {"greedy0"}
