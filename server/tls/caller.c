@@ -1,15 +1,6 @@
 #include "server/tls/caller.h"
 
 #include "server/tls/client_ca.h"
-#include "server/tls/deny_list.h"
-
-static bool chain_is_denied(const struct deny_list *list, const gnutls_datum_t *chain, unsigned length)
-{
-    for (unsigned i = 0; i < length; i++)
-        if (deny_list_names(list, (struct span){(const char *)chain[i].data, chain[i].size}))
-            return true;
-    return false;
-}
 
 /* Returns NULL if the caller is accepted, or else the reason for refusing. */
 static const char *caller_verify(struct tls *tls, gnutls_session_t session, struct identity *out)
@@ -20,17 +11,11 @@ static const char *caller_verify(struct tls *tls, gnutls_session_t session, stru
         return "a client certificate is required; `bootgate init` makes them";
 
     struct version *ca = setting_hold(&tls->client_ca);
-    const char *refusal = client_ca_verify(version_value(ca), chain, length, out);
-    version_release(ca);
-    if (refusal)
-        return refusal;
-
     struct version *deny_list = setting_hold(&tls->deny_list);
-    bool denied = chain_is_denied(version_value(deny_list), chain, length);
+    const char *refusal = client_ca_verify(version_value(ca), version_value(deny_list), chain, length, out);
     version_release(deny_list);
-    if (denied)
-        return "the client certificate is listed in --deny-callers";
-    return NULL;
+    version_release(ca);
+    return refusal;
 }
 
 void caller_refresh(struct caller *caller, struct tls *tls, gnutls_session_t session, struct instant now)

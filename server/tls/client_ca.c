@@ -103,6 +103,35 @@ static struct instant chain_expiry(const struct client_ca *ca, gnutls_x509_crt_t
     return until;
 }
 
+/* A caller need not send the CAs that are in the bundle, so those above its certificate are looked up there.
+ * An error counts as denied. */
+static bool has_denied_authority(const struct client_ca *ca, const struct deny_list *deny_list,
+                                 gnutls_x509_crt_t certificate)
+{
+    if (!deny_list)
+        return false;
+    /* CAs that have signed each other would make this walk endless. */
+    for (unsigned depth = 0; depth < LONGEST_CHAIN; depth++) {
+        gnutls_x509_crt_t authority;
+        int error = gnutls_x509_trust_list_get_issuer(ca->authorities, certificate, &authority, 0);
+        if (error == GNUTLS_E_REQUESTED_DATA_NOT_AVAILABLE)
+            return false;
+        if (error < 0)
+            return true;
+        if (authority == certificate)
+            return false;
+        gnutls_datum_t der;
+        if (gnutls_x509_crt_export2(authority, GNUTLS_X509_FMT_DER, &der) < 0)
+            return true;
+        bool denied = deny_list_names_exactly(deny_list, (struct span){(const char *)der.data, der.size});
+        gnutls_free(der.data);
+        if (denied)
+            return true;
+        certificate = authority;
+    }
+    return false;
+}
+
 static struct instant time_of_issue(gnutls_x509_crt_t leaf)
 {
     struct instant not_before = {gnutls_x509_crt_get_activation_time(leaf) * SECOND};
@@ -132,8 +161,8 @@ static const char *client_ca_verify_parsed(const struct client_ca *ca, gnutls_x5
     return NULL;
 }
 
-const char *client_ca_verify(const struct client_ca *ca, const gnutls_datum_t *chain, unsigned length,
-                             struct identity *out)
+const char *client_ca_verify(const struct client_ca *ca, const struct deny_list *deny_list,
+                             const gnutls_datum_t *chain, unsigned length, struct identity *out)
 {
     if (length > LONGEST_CHAIN)
         return "the client certificate's chain is longer than 8";
@@ -145,7 +174,19 @@ const char *client_ca_verify(const struct client_ca *ca, const gnutls_datum_t *c
         if (gnutls_x509_crt_import(parsed[i], &chain[i], GNUTLS_X509_FMT_DER) < 0)
             goto out;
     }
-    refusal = client_ca_verify_parsed(ca, parsed, length, out);
+    struct identity identity;
+    refusal = client_ca_verify_parsed(ca, parsed, length, &identity);
+    if (refusal)
+        goto out;
+    refusal = "the client certificate, or a CA above it, is listed in --deny-callers";
+    for (unsigned i = 0; i < length; i++) {
+        if (deny_list_names(deny_list, (struct span){(const char *)chain[i].data, chain[i].size}))
+            goto out;
+        if (has_denied_authority(ca, deny_list, parsed[i]))
+            goto out;
+    }
+    refusal = NULL;
+    *out = identity;
 out:
     for (unsigned i = 0; i < length; i++)
         gnutls_x509_crt_deinit(parsed[i]);

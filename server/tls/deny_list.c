@@ -87,8 +87,10 @@ const struct setting_type deny_list_type = {
 
 /* Each lookup below returns true on an error, so that doubt refuses the caller. */
 
-static bool der_is_listed(const struct deny_list *list, struct span der)
+bool deny_list_names_exactly(const struct deny_list *list, struct span der)
 {
+    if (!list)
+        return false;
     struct fingerprint fingerprint;
     if (!fingerprint_of(der, &fingerprint))
         return true;
@@ -101,7 +103,7 @@ static bool certificate_is_listed(const struct deny_list *list, const X509 *cert
     int size = i2d_X509(certificate, &der);
     if (size <= 0)
         return true;
-    bool listed = der_is_listed(list, (struct span){(const char *)der, (size_t)size});
+    bool listed = deny_list_names_exactly(list, (struct span){(const char *)der, (size_t)size});
     OPENSSL_free(der);
     return listed;
 }
@@ -269,7 +271,7 @@ bool deny_list_names(const struct deny_list *list, struct span der)
 {
     if (!list || list->count == 0)
         return false;
-    if (der_is_listed(list, der))
+    if (deny_list_names_exactly(list, der))
         return true;
 
     const unsigned char *bytes = (const unsigned char *)der.data;

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature, encode_dss_signature
 
+from harness.bootgate import tls_flags
 from harness.client import GRANT
 from harness.objects import TOKEN
 from harness.pki import Pair
@@ -14,6 +15,8 @@ P224 = 0xffffffffffffffffffffffffffff16a2e0b8f03e13dd29455c5c2a3d
 P256 = 0xffffffff00000000ffffffffffffffffbce6faada7179e84f3b9cac2fc632551
 ED25519 = 2**252 + 27742317777372353535851937790883648493
 EC = "ec -pkeyopt ec_paramgen_curve:"
+IS_CA = "basicConstraints=critical,CA:true"
+IS_CALLER = "subjectAltName=URI:bootgate://clusters/default"
 
 
 def issue(folder, name, key, extension, issuer=None, signing=""):
@@ -63,11 +66,10 @@ def other_forms(der, order):
     pytest.param("ed448", "", None, id="ed448"),
 ])
 def test_no_other_form_of_a_denied_certificate_gets_in(ca, serve, manifest, tmp_path, key, signing, order, denied):
-    is_ca, is_caller = "basicConstraints=critical,CA:true", "subjectAltName=URI:bootgate://clusters/default"
-    root = issue(tmp_path, "root", key, is_ca)
-    innocent = issue(tmp_path, "innocent", EC + "P-256", is_caller, root, signing)
-    listed = issue(tmp_path, "listed", EC + "P-256", is_caller if denied == "leaf" else is_ca, root, signing)
-    leaf = listed if denied == "leaf" else issue(tmp_path, "leaf", EC + "P-256", is_caller, listed)
+    root = issue(tmp_path, "root", key, IS_CA)
+    innocent = issue(tmp_path, "innocent", EC + "P-256", IS_CALLER, root, signing)
+    listed = issue(tmp_path, "listed", EC + "P-256", IS_CALLER if denied == "leaf" else IS_CA, root, signing)
+    leaf = listed if denied == "leaf" else issue(tmp_path, "leaf", EC + "P-256", IS_CALLER, listed)
     der = ssl.PEM_cert_to_DER_cert(listed.cert.read_text())
     (tmp_path / "deny").write_text(hashlib.sha256(der).hexdigest())
     ca.cert.write_text(ca.cert.read_text() + root.cert.read_text())
@@ -78,3 +80,23 @@ def test_no_other_form_of_a_denied_certificate_gets_in(ca, serve, manifest, tmp_
         chain = tmp_path / f"chain-{number}.crt"
         chain.write_text(("" if denied == "leaf" else leaf.cert.read_text()) + ssl.DER_cert_to_PEM_cert(form))
         assert gate.client(Pair(chain, leaf.key)).review(TOKEN).status == 401, number
+
+
+@pytest.mark.parametrize("denied", ["lower", "upper"])
+def test_a_denied_ca_in_the_bundle_counts_though_the_caller_leaves_it_out(ca, serve, manifest, tmp_path, denied):
+    key = EC + "P-256"
+    root = issue(tmp_path, "root", key, IS_CA)
+    upper = issue(tmp_path, "upper", key, IS_CA, root)
+    lower = issue(tmp_path, "lower", key, IS_CA, upper)
+    der = ssl.PEM_cert_to_DER_cert((tmp_path / f"{denied}.crt").read_text())
+    (tmp_path / "deny").write_text(hashlib.sha256(der).hexdigest())
+    # The bundle is a file apart, since OpenSSL would complete the caller's chain from the CAs that it trusts.
+    bundle = tmp_path / "bundle.crt"
+    bundle.write_text("".join(authority.cert.read_text() for authority in (ca, root, upper, lower)))
+    pair = ca.server()
+    gate = serve("--tokens", manifest, "--deny-callers", tmp_path / "deny", *tls_flags(pair.cert, pair.key, bundle),
+                 ca=ca)
+
+    assert gate.client(issue(tmp_path, "innocent", key, IS_CALLER, root)).review(TOKEN).verdict == GRANT
+    reply = gate.client(issue(tmp_path, "leaf", key, IS_CALLER, lower)).review(TOKEN)
+    assert reply.status == 401 and "--deny-callers" in reply.json["message"]
