@@ -1,10 +1,12 @@
 """The limits on files: their size, the memory to parse them, nesting and alias expansion."""
 import json
+import shutil
 
 import pytest
 import yaml
 
-from harness.objects import kubeconfig, token_secret, write
+from harness.bootgate import Bootgate
+from harness.objects import kubeconfig, numbered_token, token_secret, write
 from strain.line import TOKEN, tokens_flag
 from strain.usage import MIB, capped_command, capped_server
 
@@ -39,6 +41,27 @@ def test_parsing_a_document_may_take_512_mib_and_no_more(tmp_path):
     # jansson takes about 230 bytes for each. The last block is reserved whole, half as large as all before it.
     assert_read(lint(tmp_path, objects(2_100_000), memory=800 * MIB))
     assert_refused(lint(tmp_path, objects(2_500_000), memory=800 * MIB), "more than 512 MiB")
+
+
+def test_the_files_of_a_folder_share_the_limit_of_one_cluster(tmp_path):
+    """Each file has 56 MiB of groups, so four fit in the 256 MiB and five do not."""
+    groups = ",".join(f"system:bootstrappers:{n:0234d}" for n in range(4090))
+
+    def add_file(number):
+        secrets = [{**token_secret(numbered_token(n)), "stringData": {"auth-extra-groups": f"{groups}{n}"}}
+                   for n in range(56 * number, 56 * (number + 1))]
+        return write(tmp_path / f"folder/{number}.json", "\n".join(map(json.dumps, secrets)))
+
+    (tmp_path / "folder").mkdir()
+    for number in range(4):
+        add_file(number)
+    with Bootgate(tmp_path, "--tokens", tmp_path / "folder", "--max-wait=0s", build="release") as server:
+        fifth = add_file(4)
+        assert "1,000,000 tokens or 256 MiB" in server.await_event("reload-failed", timeout=20)["message"]
+        assert [server.review(numbered_token(n)).answer for n in (0, 223, 224)] == ["grant", "grant", "failure"]
+        fifth.unlink()
+        server.await_review(numbered_token(224), None, "not-found")
+    shutil.rmtree(tmp_path / "folder")
 
 
 @pytest.mark.parametrize("nest", [lambda depth: " " + "[" * depth + "]" * depth,
