@@ -52,9 +52,9 @@ struct followers {
     const struct observer *observer;
     struct poller named; /* by a flag */
     struct poller in_folder;
-    struct follower *queue; /* a folder's files that wait to load */
-    bool queue_is_loading;
-    unsigned hurried_loads; /* those that have left the queue and are running */
+    struct follower *queue;  /* a folder's files that wait to load */
+    unsigned queued_batches; /* taken from the queue in turn, and running */
+    unsigned hurried_loads;  /* those that have left the queue and are running */
     unsigned loading_threads;
 };
 
