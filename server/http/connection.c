@@ -12,7 +12,7 @@
 #include <utlist.h>
 
 #define HANDSHAKE_LIMIT (16 * KIB)
-#define DISCARD_AT_ONCE (256 * KIB)
+#define DISCARD_AT_ONCE (64 * KIB)
 /* TCP_INFO counts in the kernel's clock ticks. This is well above the length of any kernel's. */
 #define TCP_INFO_PRECISION (50 * MILLISECOND)
 
@@ -308,7 +308,9 @@ static void linger_on_readable(uv_poll_t *poll, int status, int events)
 {
     (void)events;
     struct connection *connection = poll->data;
-    ssize_t discarded = recv(connection->entry.socket, NULL, DISCARD_AT_ONCE, MSG_TRUNC);
+    /* With MSG_TRUNC the kernel copies nothing, but sanitizers still check the buffer. */
+    char unused[DISCARD_AT_ONCE];
+    ssize_t discarded = recv(connection->entry.socket, unused, sizeof unused, MSG_TRUNC);
     bool hung_up = discarded == 0;
     bool failed = status < 0 || (discarded < 0 && errno != EAGAIN);
     if (hung_up || failed)
