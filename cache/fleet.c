@@ -15,14 +15,14 @@ enum {
 /* Time alone can change a state, so each is looked at on every tick. */
 struct freshness_check {
     int64_t now;
-    bool all_attempted;
+    bool all_attempted; /* starts false once the fleet is ready, which spares a report on each cluster */
 };
 
 static void check_freshness(struct freshness_check *check, struct freshness *freshness)
 {
     freshness_announce(freshness, check->now);
-    if (!freshness_report(freshness, check->now).attempted)
-        check->all_attempted = false;
+    if (check->all_attempted)
+        check->all_attempted = freshness_report(freshness, check->now).attempted;
 }
 
 static void check_cluster_freshness(void *check, struct cluster *cluster)
@@ -42,7 +42,7 @@ static bool is_every_name_known(struct fleet *fleet, int64_t now)
 static void fleet_on_tick(uv_timer_t *timer)
 {
     struct fleet *fleet = timer->data;
-    struct freshness_check check = {.now = clock_monotonic(), .all_attempted = true};
+    struct freshness_check check = {.now = clock_monotonic(), .all_attempted = !fleet->ready};
     fleet->heartbeat = check.now;
     memory_budget_check(&fleet->memory);
     registry_each(&fleet->registry, check_cluster_freshness, &check);

@@ -16,12 +16,12 @@ static void evict_tenant(void *bytes)
     *(size_t *)bytes = 0;
 }
 
-static void check_with_tenants(struct memory_budget *budget, size_t bytes[2])
+static void check_with_tenants(struct memory_budget *budget, size_t (*bytes)[2])
 {
     struct memory_user users[2];
     for (size_t i = 0; i < 2; i++) {
-        users[i] =
-            (struct memory_user){.bytes_held = bytes_of_tenant, .evict = evict_tenant, .context = &bytes[i]};
+        users[i] = (struct memory_user){
+            .bytes_held = bytes_of_tenant, .evict = evict_tenant, .context = &(*bytes)[i]};
         memory_budget_add_user(budget, &users[i]);
     }
     memory_budget_check(budget);
@@ -33,7 +33,7 @@ TEST(a_small_tenant_is_never_evicted)
 {
     struct memory_budget budget = {.limit = 2};
     size_t bytes[] = {MIB - 1, MIB};
-    check_with_tenants(&budget, bytes);
+    check_with_tenants(&budget, &bytes);
     EXPECT(bytes[0] == MIB - 1 && bytes[1] == 0 && budget.exhausted);
 }
 
@@ -54,7 +54,7 @@ TEST(no_tenant_is_evicted_for_memory_that_has_already_been_freed)
 
     struct memory_budget budget = {.limit = resident + 48 * MIB, .trimmed_at = clock_monotonic()};
     size_t bytes[] = {MIB, 0};
-    check_with_tenants(&budget, bytes);
+    check_with_tenants(&budget, &bytes);
     free(blocks[COUNT_OF(blocks) - 1]);
     EXPECT(bytes[0] == MIB);
 }
