@@ -1,4 +1,4 @@
-/* `bootgate init`: a CA, certificates and webhook kubeconfigs, offline. */
+/* `bootgate init`: a CA, certificates and the files that API servers need, offline. */
 #include "auth/base/printable.h"
 #include "cache/files/file_set.h"
 #include "server/cli/init/plan.h"
@@ -14,6 +14,7 @@ enum {
     FLAG_HOST,
     FLAG_PORT,
     FLAG_CLUSTER,
+    FLAG_MOUNT_PATH,
     FLAG_RENEW,
 };
 
@@ -27,6 +28,9 @@ static const struct flag flags[] = {
                       .value = "NAME",
                       .help = "a cluster to write a kubeconfig for; repeats; at first, default `default`",
                       .repeats = true},
+    [FLAG_MOUNT_PATH] = {.name = "mount-path",
+                         .value = "DIR",
+                         .help = "where API servers see clusters/NAME; default " INIT_DEFAULT_MOUNT_PATH},
     [FLAG_RENEW] = {.name = "renew", .help = "reissue every certificate but the CA's, with new keys"},
 };
 
@@ -38,6 +42,24 @@ static bool read_port(const char *text, unsigned *out, struct problem *problem)
     if (port == 0)
         return problem_set(problem, "expected a number from 1 to 65535");
     *out = (unsigned)port;
+    return true;
+}
+
+static bool is_plain_in_path(char byte)
+{
+    return is_letter_or_digit(byte) || span_contains(SPAN("_-./:@"), byte);
+}
+
+/* kube-apiserver takes only an absolute path for its admission kubeconfig. The path goes into YAML and into
+ * printed flags, so it keeps to characters that are plain in both. */
+static bool read_mount_path(const char *text, struct path *out, struct problem *problem)
+{
+    struct span path = span_of(text);
+    if (text[0] != '/' || path.size > FOLDER_PATH_LONGEST || !span_all(path, is_plain_in_path))
+        return problem_set(problem, "expected an absolute path of letters, digits and _-./:@");
+    while (path.size > 0 && path.data[path.size - 1] == '/')
+        path.size--;
+    *out = path_format("%.*s", (int)path.size, path.data);
     return true;
 }
 
@@ -61,9 +83,15 @@ static bool read_init_flags(const struct arguments *arguments, struct plan *plan
 
     const char *port = argument(arguments, FLAG_PORT);
     if (port) {
-        if (!read_port(port, &plan->port, problem))
+        if (!read_port(port, &plan->address.port, problem))
             return argument_blame(arguments, FLAG_PORT, problem);
     }
+
+    const char *mount_path = argument(arguments, FLAG_MOUNT_PATH);
+    if (!mount_path)
+        mount_path = INIT_DEFAULT_MOUNT_PATH;
+    if (!read_mount_path(mount_path, &plan->mount_path, problem))
+        return argument_blame(arguments, FLAG_MOUNT_PATH, problem);
     plan->renew = argument(arguments, FLAG_RENEW) != NULL;
     return true;
 }

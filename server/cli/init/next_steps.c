@@ -1,7 +1,6 @@
 /* The commands that init prints for the user to paste. Every path in them is quoted for a shell. */
-#include "server/cli/init/plan.h"
-
 #include "auth/base/printable.h"
+#include "server/cli/init/join_gate.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -51,7 +50,7 @@ static const char *listen_host(const struct host *host)
 static void append_serve_step(const struct plan *plan, struct buffer *out)
 {
     buffer_append_text(out, "\nServe, given a kubeconfig for each cluster:\n  bootgate serve --listen ");
-    append_shell_word(out, path_format("%s:%u", listen_host(&plan->host), plan->port).text);
+    append_shell_word(out, path_format("%s:%u", listen_host(&plan->address.host), plan->address.port).text);
     append_file_argument(out, NEXT_LINE "--tls-cert-file ", plan, "server.crt");
     append_file_argument(out, " --tls-private-key-file ", plan, "server.key");
     append_file_argument(out, " --client-ca-file ", plan, "ca.crt");
@@ -93,7 +92,8 @@ static void append_curl_step(const struct plan *plan, const char *cluster, struc
     append_curl_certificate(plan, cluster, out);
     append_file_argument(out, " --key ", plan, path_format("clusters/%s/client.key", cluster).text);
     buffer_append_text(out, NEXT_LINE);
-    append_shell_word(out, plan_url(plan, cluster).text);
+    struct server_address address = plan_cluster_address(plan, cluster);
+    append_shell_word(out, server_address_url(&address, cluster, "authenticate").text);
     buffer_append_text(out,
                        NEXT_LINE "-d '{\"apiVersion\":\"authentication.k8s.io/v1\",\"kind\":\"TokenReview\","
                                  "\"spec\":{\"token\":\"nobody.0000000000000000\"}}'\n");
@@ -120,7 +120,29 @@ static void append_api_server_step(const struct plan *plan, const char *cluster,
                             "  --authentication-token-webhook-cache-ttl=0s\n"
                             "  --enable-bootstrap-token-auth=false\n");
     append_file_argument(out, "\nCheck it:\n  bootgate doctor --webhook-kubeconfig ", plan, name.text);
-    buffer_append_text(out, "\n\nKeep ca.key to yourself: only init needs it.\n");
+    buffer_append_text(out, "\n");
+}
+
+static void append_join_gate_step(const struct plan *plan, const char *cluster, struct buffer *out)
+{
+    const char *mount = plan->mount_path.text;
+    buffer_printf(out,
+                  "\nThe join gate keeps a token from taking another node's name. It works with or without "
+                  "those flags.\n"
+                  "Each API server must see clusters/%s/ at %s, and have this flag:\n"
+                  "  --admission-control-config-file=%s/" ADMISSION_CONFIGURATION "\n"
+                  "If it has that flag already, keep its file and add this under plugins:\n",
+                  cluster, mount, mount);
+    append_admission_plugin(plan, out);
+    buffer_printf(out,
+                  "If that plugin is there too, add the user in " ADMISSION_KUBECONFIG
+                  " to the kubeconfig that it names,\n"
+                  "with %s/ before client.crt and client.key.\n"
+                  "Let bootgate's kubeconfig for that cluster get Nodes. Last, switch the gate on there:\n",
+                  mount);
+    append_file_argument(out, "  kubectl apply -f ", plan,
+                         path_format("clusters/%s/" WEBHOOK_CONFIGURATION, cluster).text);
+    buffer_append_text(out, "\n");
 }
 
 static void append_renewal_step(const struct plan *plan, struct buffer *out)
@@ -148,4 +170,6 @@ void plan_append_next_steps(const struct plan *plan, struct buffer *out)
     buffer_append_text(out, "\n");
     append_curl_step(plan, plan_cluster(plan, 0), out);
     append_api_server_step(plan, plan_cluster(plan, 0), out);
+    append_join_gate_step(plan, plan_cluster(plan, 0), out);
+    buffer_append_text(out, "\nKeep ca.key to yourself: only init needs it.\n");
 }

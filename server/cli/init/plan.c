@@ -53,10 +53,14 @@ bool plan_add_cluster(struct plan *plan, struct span name, struct problem *probl
     return true;
 }
 
-struct path plan_url(const struct plan *plan, const char *cluster)
+struct path server_address_format(const struct server_address *address)
 {
-    struct host_text host = host_with_brackets(span_of(plan->host.text));
-    return path_format("https://%s:%u/clusters/%s/authenticate", host.text, plan->port, cluster);
+    return path_format("%s:%u", host_with_brackets(span_of(address->host.text)).text, address->port);
+}
+
+struct path server_address_url(const struct server_address *address, const char *cluster, const char *route)
+{
+    return path_format("https://%s/clusters/%s/%s", server_address_format(address).text, cluster, route);
 }
 
 static bool has_certificate_or_key(const struct folder *folder, const char *stem)
@@ -244,9 +248,8 @@ static bool choose_hosts(struct plan *plan, struct problem *problem)
 }
 
 /* Returns false unless the cluster's kubeconfig loads and calls a host that the certificate names. That is no
- * error, because the address only serves as a default for new kubeconfigs. */
-static bool read_kubeconfig_address(const struct plan *plan, const char *cluster, struct host *host,
-                                    unsigned *port)
+ * error, because the address only serves as a default for new files. */
+static bool read_kubeconfig_address(const struct plan *plan, const char *cluster, struct server_address *out)
 {
     struct problem ignored;
     struct path path = path_format("%s/clusters/%s/webhook.kubeconfig", plan->folder.path, cluster);
@@ -261,11 +264,11 @@ static bool read_kubeconfig_address(const struct plan *plan, const char *cluster
         goto out;
     if (!span_to_number(span_of(url.port), UINT16_MAX, &number))
         goto out;
-    if (!host_parse(span_of(url.host), host, &ignored))
+    if (!host_parse(span_of(url.host), &out->host, &ignored))
         goto out;
-    if (!hosts_contain(&plan->hosts, host))
+    if (!hosts_contain(&plan->hosts, &out->host))
         goto out;
-    *port = (unsigned)number;
+    out->port = (unsigned)number;
     ok = true;
 out:
     url_free(&url);
@@ -273,21 +276,30 @@ out:
     return ok;
 }
 
+struct server_address plan_cluster_address(const struct plan *plan, const char *cluster)
+{
+    struct server_address existing;
+    if (read_kubeconfig_address(plan, cluster, &existing))
+        return existing;
+    return plan->address;
+}
+
 /* Unless the flags say otherwise, new kubeconfigs call the same address as the first existing one. */
 static void choose_address(struct plan *plan, bool host_given)
 {
     unsigned port = INIT_DEFAULT_PORT;
-    plan->host = plan->hosts.items[0];
+    plan->address.host = plan->hosts.items[0];
     for (size_t i = 0; i < plan_cluster_count(plan); i++) {
-        struct host existing;
-        if (!read_kubeconfig_address(plan, plan_cluster(plan, i), &existing, &port))
+        struct server_address existing;
+        if (!read_kubeconfig_address(plan, plan_cluster(plan, i), &existing))
             continue;
+        port = existing.port;
         if (!host_given)
-            plan->host = existing;
+            plan->address.host = existing.host;
         break;
     }
-    if (plan->port == 0)
-        plan->port = port;
+    if (plan->address.port == 0)
+        plan->address.port = port;
 }
 
 bool plan_read_folder(struct plan *plan, struct problem *problem)

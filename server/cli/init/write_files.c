@@ -1,6 +1,6 @@
 /* Writes the files that the folder lacks. A renewal also replaces every certificate but the CA's. */
-#include "server/cli/init/plan.h"
-
+#include "cache/files/file_set.h"
+#include "server/cli/init/join_gate.h"
 #include "server/tls/identity.h"
 
 static bool write_authority(struct plan *plan, struct buffer *report, struct problem *problem)
@@ -55,6 +55,7 @@ static bool write_kubeconfig(const struct plan *plan, const char *cluster, struc
     struct path stem = path_format("clusters/%s/webhook", cluster);
     if (folder_has(&plan->folder, stem.text, ".kubeconfig"))
         return true;
+    struct path url = server_address_url(&plan->address, cluster, "authenticate");
     struct path text = path_format("apiVersion: v1\n"
                                    "kind: Config\n"
                                    "clusters:\n"
@@ -71,11 +72,57 @@ static bool write_kubeconfig(const struct plan *plan, const char *cluster, struc
                                    "  - name: bootgate\n"
                                    "    context: {cluster: bootgate, user: kube-apiserver}\n"
                                    "current-context: bootgate\n",
-                                   plan_url(plan, cluster).text);
+                                   url.text);
     if (!folder_write(&plan->folder, stem.text, ".kubeconfig", span_of(text.text), problem))
         return false;
-    buffer_printf(report, "  %s.kubeconfig, which calls %s\n", stem.text, plan_url(plan, cluster).text);
+    buffer_printf(report, "  %s.kubeconfig, which calls %s\n", stem.text, url.text);
     return true;
+}
+
+/* Writes the text unless the cluster has that file already, and frees it either way. */
+static bool write_cluster_file(const struct plan *plan, const char *cluster, const char *name,
+                               struct buffer *text, struct buffer *report, struct problem *problem)
+{
+    bool ok = false;
+    struct path path = path_format("clusters/%s/%s", cluster, name);
+    if (!buffer_ok(text)) {
+        problem_no_memory(problem);
+        goto out;
+    }
+    if (!folder_has(&plan->folder, path.text, "")) {
+        if (!folder_write(&plan->folder, path.text, "", buffer_span(text), problem))
+            goto out;
+        buffer_printf(report, "  %s\n", path.text);
+    }
+    ok = true;
+out:
+    buffer_free(text);
+    return ok;
+}
+
+static bool write_join_gate_files(const struct plan *plan, const char *cluster, struct buffer *report,
+                                  struct problem *problem)
+{
+    struct server_address address = plan_cluster_address(plan, cluster);
+    struct buffer kubeconfig = buffer_with_limit(CONFIGURATION_FILE_LIMIT);
+    append_admission_kubeconfig(&address, &kubeconfig);
+    if (!write_cluster_file(plan, cluster, ADMISSION_KUBECONFIG, &kubeconfig, report, problem))
+        return false;
+
+    struct buffer admission = buffer_with_limit(CONFIGURATION_FILE_LIMIT);
+    append_admission_configuration(plan, &admission);
+    if (!write_cluster_file(plan, cluster, ADMISSION_CONFIGURATION, &admission, report, problem))
+        return false;
+
+    struct buffer ca = buffer_with_limit(CONFIGURATION_FILE_LIMIT);
+    bool ok = pair_encode_certificate(&plan->authority, &ca, problem);
+    if (ok) {
+        struct buffer webhook = buffer_with_limit(CONFIGURATION_FILE_LIMIT);
+        append_webhook_configuration(&address, cluster, buffer_span(&ca), &webhook);
+        ok = write_cluster_file(plan, cluster, WEBHOOK_CONFIGURATION, &webhook, report, problem);
+    }
+    buffer_free(&ca);
+    return ok;
 }
 
 static bool write_cluster_files(const struct plan *plan, const char *cluster, struct buffer *report,
@@ -87,7 +134,9 @@ static bool write_cluster_files(const struct plan *plan, const char *cluster, st
         return false;
     if (!write_authority_copy(plan, cluster, report, problem))
         return false;
-    return write_kubeconfig(plan, cluster, report, problem);
+    if (!write_kubeconfig(plan, cluster, report, problem))
+        return false;
+    return write_join_gate_files(plan, cluster, report, problem);
 }
 
 bool plan_write_files(struct plan *plan, struct buffer *report, struct problem *problem)

@@ -9,9 +9,9 @@ from harness.pki import Pair
 
 
 def printed_command(output, start):
-    """The one command in `output` that begins with `start`, as a shell would read it."""
+    """The first command in `output` that begins with `start`, as a shell would read it."""
     found = [line.strip() for line in output.replace("\\\n", "").splitlines() if line.strip().startswith(start)]
-    assert len(found) == 1, output
+    assert found, output
     return found[0]
 
 

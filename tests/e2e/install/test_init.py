@@ -1,4 +1,5 @@
 """`bootgate init`: its files, its advice, and a real API server that uses both."""
+import base64
 import datetime
 import ssl
 from pathlib import Path
@@ -18,6 +19,7 @@ from .pki_folder import PkiFolder, printed_command
 
 SAMPLES = REPO / "deploy/sample-tokens.yaml"
 SAMPLE = "sample.0123456789abcdef"
+GATE_FILES = ("admission.kubeconfig", "admission.yaml", "join-gate.yaml")
 on_site = pytest.mark.xdist_group("site")
 
 
@@ -60,7 +62,7 @@ def test_unedited_files_and_flags_connect_a_real_api_server(site):
 @on_site
 def test_the_printed_secret_holds_only_what_the_server_needs(site):
     site.cluster.create_namespace("bootgate")
-    run("sh", "-ec", printed_command(site.pki.output, "kubectl"), env=site.shell_environment())
+    run("sh", "-ec", printed_command(site.pki.output, "kubectl -n"), env=site.shell_environment())
     data = site.cluster.call("GET", "/api/v1/namespaces/bootgate/secrets/bootgate-tls")["data"]
     assert data == {key: b64(site.pki.path / name) for key, name in
                     {"tls.crt": "server.crt", "tls.key": "server.key", "ca.crt": "ca.crt"}.items()}
@@ -84,7 +86,8 @@ def test_files_modes_names_and_lifetimes(tmp_path):
     assert done.returncode == 0, done.stderr
     files = contents(folder)
     assert set(files) == {"ca.crt", "ca.key", "server.crt", "server.key", "operator.crt", "operator.key", *(
-        f"clusters/default/{name}" for name in ("webhook.kubeconfig", "ca.crt", "client.crt", "client.key"))}
+        f"clusters/default/{name}" for name in ("webhook.kubeconfig", "ca.crt", "client.crt", "client.key",
+                                                *GATE_FILES))}
     for name, content in files.items():
         assert (folder / name).stat().st_mode & 0o777 == (0o600 if name.endswith(".key") else 0o644)
         assert not name.endswith(".key") or content.splitlines()[1].decode() not in done.stdout + done.stderr
@@ -124,6 +127,21 @@ def test_a_second_run_adds_clusters_and_overwrites_nothing(pki):
     assert server_url(pki.webhook("north")) == f"https://127.0.0.1:{pki.port}/clusters/north/authenticate"
     with pki.serve("--tokens", f"north={SAMPLES}") as bootgate:
         assert bootgate.client(pki.pair("clusters/north/client")).review(SAMPLE, "north").answer == "grant"
+
+
+def test_the_gates_files_call_the_address_that_each_cluster_already_calls(pki):
+    assert command("init", pki.path, "--cluster=north", "--host=::1", "--port=443", "--renew").returncode == 0
+    for path in [pki.path / "clusters" / cluster / name for cluster in ("east", "north") for name in GATE_FILES]:
+        path.unlink()
+    done = command("init", pki.path, "--mount-path=/etc/gate/")
+    for cluster, address in [("east", f"127.0.0.1:{pki.port}"), ("north", "[::1]:443")]:
+        kubeconfig, admission, gate = (yaml.safe_load((pki.path / "clusters" / cluster / name).read_text())
+                                       for name in GATE_FILES)
+        assert [user["name"] for user in kubeconfig["users"]] == [address] and "current-context" not in kubeconfig
+        assert admission["plugins"][0]["configuration"]["kubeConfigFile"] == "/etc/gate/admission.kubeconfig"
+        assert gate["webhooks"][0]["clientConfig"] == {"url": f"https://{address}/clusters/{cluster}/admit",
+                                                       "caBundle": base64.b64encode(pki.cert.read_bytes()).decode()}
+    assert (pki.path / "clusters/east/admission.yaml").read_text().partition("plugins:\n")[2] in done.stdout
 
 
 def test_renew_reissues_every_leaf_under_the_same_ca(pki, tmp_path):
@@ -175,6 +193,7 @@ def test_a_folder_that_does_not_fit_is_left_alone(pki, damage, flags, advice):
     ["--host=*.example.com"], ["--host=0.0.0.0"], ["--host=10.0.0.256"], ["--host=a\x1b[2J"], ["--host=a", "--port=0"],
     ["--host=a", "--port=65536"], ["--host=a", "--cluster=../up"], ["--host=a", "--cluster=a b"],
     ["--host=a", "--cluster=" + "a" * 256], ["--host=a", "another-folder"],
+    ["--host=a", "--mount-path=relative"], ["--host=a", '--mount-path=/a"b'],
 ], ids=lambda flags: ascii(flags)[:50])
 def test_bad_arguments_are_usage_errors_and_write_nothing(tmp_path, flags):
     done = command("init", tmp_path / "pki", *flags)
