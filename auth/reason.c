@@ -56,7 +56,8 @@ static const struct reason_info reasons[REASON_COUNT] = {
                           "an administrator make a token with `bootgate token new --node NAME`.",
                           .gate_only = true},
     [REASON_POLICY_NODE_NAME] =
-        {"policy-node-name", ANSWER_SKIP, "policy does not let it ask for this node name",
+        {"policy-node-name", ANSWER_SKIP,
+         "policy does not allow the node's name, or requires a token made for that one name",
          "Use a name that the policy's nodeNames allow. Under requireNodeName, have an administrator make a "
          "token for that one name with `bootgate token new --node NAME`.",
          .gate_only = true},

@@ -1,5 +1,4 @@
-/* Reads the token Secrets at a path: one manifest, or a folder's .yaml, .yml and .json files.
- * This blocks on the disk. Any thread may call it. */
+/* Reads the token Secrets in a manifest file. This blocks on the disk. Any thread may call it. */
 #pragma once
 
 #include "cache/decode/manifest.h"
@@ -9,13 +8,9 @@
 typedef bool manifest_visitor(void *context, const char *file, const struct secret_object *object,
                               struct problem *problem);
 
-/* Stops at the first file that can't be read; the problem names it, and the line. files may be NULL. */
-MUST_CHECK bool manifests_each_token(struct file_set *files, const char *path, manifest_visitor *visit,
-                                     void *context, struct problem *problem);
-
-/* The same for one file; a folder is an error. */
+/* A folder is an error. The problem names the file, and the line. files may be NULL. */
 MUST_CHECK bool manifest_file_each_token(struct file_set *files, const char *path, manifest_visitor *visit,
                                          void *context, struct problem *problem);
 
-/* Whether a folder's entry of this name is read. */
+/* Whether a folder's entry of this name is read: .yaml, .yml and .json files are. */
 bool has_manifest_extension(const char *name);

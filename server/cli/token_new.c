@@ -1,6 +1,8 @@
 /* `bootgate token new`: the one command that prints a secret. */
 #include "auth/base/printable.h"
 #include "auth/groups.h"
+#include "auth/join.h"
+#include "auth/pattern.h"
 #include "auth/token.h"
 #include "cache/clock.h"
 #include "cache/decode/document.h"
@@ -19,6 +21,7 @@ enum {
     FLAG_TTL,
     FLAG_GROUPS,
     FLAG_DESCRIPTION,
+    FLAG_NODE,
 };
 
 static const struct flag flags[] = {
@@ -27,11 +30,15 @@ static const struct flag flags[] = {
                   .help = "how long it works; default 24h; 0 never expires"},
     [FLAG_GROUPS] = {.name = "groups", .value = "A,B", .help = "extra groups; default " KUBEADM_GROUP},
     [FLAG_DESCRIPTION] = {.name = "description", .value = "TEXT", .help = "what it is for"},
+    [FLAG_NODE] = {.name = "node",
+                   .value = "PATTERN",
+                   .help = "the name or names that the join gate lets it ask for; default any"},
 };
 
 struct token_options {
     int64_t ttl; /* Zero means that the token never expires. */
     const char *groups;
+    const char *node;    /* NULL if none was given. */
     json_t *description; /* NULL if none was given. */
 };
 
@@ -64,6 +71,13 @@ static bool read_token_options(const struct arguments *arguments, struct token_o
     struct span bad;
     if (!groups_valid(span_of(options->groups), &bad))
         return problem_set(problem, "--groups: \"%s\" is not allowed; " GROUP_RULE, excerpt_of(bad).text);
+
+    options->node = argument(arguments, FLAG_NODE);
+    if (options->node) {
+        if (!node_pattern_valid(span_of(options->node)))
+            return problem_set(problem, "--node: \"%s\" can match no name; " NODE_PATTERN_RULE,
+                               excerpt_of(span_of(options->node)).text);
+    }
 
     const char *description = argument(arguments, FLAG_DESCRIPTION);
     if (description) {
@@ -127,10 +141,15 @@ static void append_token_manifest(struct buffer *out, const struct token_options
     /* An API server sets its own creationTimestamp. Under --tokens, a policy's maxAge needs this one. */
     buffer_printf(out,
                   "---\napiVersion: v1\nkind: Secret\nmetadata:\n  name: " TOKEN_SECRET_PREFIX "%s\n"
-                  "  namespace: " TOKEN_SECRET_NAMESPACE "\n  creationTimestamp: \"%s\"\n"
+                  "  namespace: " TOKEN_SECRET_NAMESPACE "\n  creationTimestamp: \"%s\"\n",
+                  id, instant_format(now).text);
+    /* A valid pattern holds no character that needs escaping. */
+    if (options->node)
+        buffer_printf(out, "  annotations:\n    " NODE_NAME_ANNOTATION ": \"%s\"\n", options->node);
+    buffer_printf(out,
                   "type: " TOKEN_SECRET_TYPE "\nstringData:\n  token-id: \"%s\"\n  token-secret: \"%s\"\n"
                   "  usage-bootstrap-authentication: \"true\"\n  usage-bootstrap-signing: \"true\"\n",
-                  id, instant_format(now).text, id, secret);
+                  id, secret);
     if (options->ttl > 0)
         buffer_printf(out, "  expiration: \"%s\"\n",
                       instant_format((struct instant){now.micros + options->ttl}).text);

@@ -101,6 +101,19 @@ def test_a_refusal_is_an_error_only_where_it_is_certain(tmp_path):
         assert (got, [finding[2] for finding in findings]) == (status, [code]) and words in output
 
 
+@pytest.mark.parametrize("node, rule", [(None, 3), ("w-*", 3), ("cp-1", 2), ("w-1", None)])
+def test_the_preview_names_the_rule_that_would_stop_a_token_at_the_join_gate(tmp_path, node, rule):
+    policy = write(tmp_path / "p.yaml", {"rules": [{"clusters": ["b"], "nodeNames": [], "requireNodeName": True},
+                                                   {"clusters": ["a"], "nodeNames": ["w-*"]},
+                                                   {"clusters": ["*"], "requireNodeName": True}]})
+    token = command("token", "new", *(["--node", node] if node else [])).stdout
+    status, findings, output = lint("--policy", policy, "--cluster=a", "-", input=token)
+    if rule:
+        assert status == 1 and re.search(f"rule {rule}, .* at the join gate as policy-node-name", output)
+    else:
+        assert (status, findings) == (0, [])
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_the_preview_agrees_with_a_server(serve, tmp_path, seed):
     dice = random.Random(seed)
@@ -123,3 +136,8 @@ def test_the_preview_agrees_with_a_server(serve, tmp_path, seed):
 def test_the_policy_that_serve_shows_in_its_help_is_valid():
     example = re.search(r"^  rules:\n(?:    .*\n)+", command("serve", "--help").stdout, re.M)[0]
     assert lint("--policy", "-", input=example) == (0, [], "rules: 2, tokens: 0, errors: 0, warnings: 0, notes: 0\n")
+
+
+def test_the_join_gate_keys_in_the_help_are_valid():
+    keys = re.search(r"^      nodeNames:.*\n(?:      .*\n){2}", command("serve", "--help").stdout, re.M)[0]
+    assert lint("--policy", "-", input=f"rules:\n    - clusters: [a]\n{keys}")[:2] == (0, [])

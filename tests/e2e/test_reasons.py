@@ -13,9 +13,11 @@ from harness.scripted import ScriptedApi
 
 pytestmark = pytest.mark.xdist_group("reasons")
 
+# No TokenReview ends with one of these.
+GATE_ONLY = {"bad-csr", "node-name", "policy-node-name", "node-taken", "node-unreadable"}
 ANSWERS = {reason: answer for reasons, answer
            in re.findall(r"^\| (`.*`) \| (grant|skip|failure) \|", (REPO / "docs/reference.md").read_text(), re.M)
-           for reason in re.findall(r"[a-z-]+", reasons)}
+           for reason in re.findall(r"[a-z-]+", reasons) if reason not in GATE_ONLY}
 
 # Each reason has a cluster of the same name. These come from a file that holds this Secret.
 SECRETS = {

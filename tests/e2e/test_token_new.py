@@ -35,9 +35,10 @@ def hours_left(values):
 
 def test_the_manifest_works_with_kubectl_kubeadm_and_tokens(cluster, serve, tmp_path):
     description = 'rack: "7" # \\ \u00e9'
-    text, values, token = new_token("--description", description)
+    text, values, token = new_token("--description", description, "--node", "*-[0-9]")
     assert hours_left(values) == 24
     cluster.kubectl("apply", "-f", "-", input=text)
+    assert yaml.safe_load(text)["metadata"]["annotations"] == {"bootgate/node-name": "*-[0-9]"}
     listed = json.loads(cluster.kubeadm("token", "list", "-o", "json"))
     assert (listed["token"], listed["description"]) == (token, description)
     assert sorted(listed["usages"]) == ["authentication", "signing"]
@@ -57,7 +58,8 @@ def test_flags_set_the_lifetime_and_groups_and_every_token_is_fresh():
     assert first[:6] != second[:6] and first[7:] != second[7:]
 
 
-@pytest.mark.parametrize("flag, value", [("--ttl", "1d"), ("--ttl", "-1h"), ("--groups", "system:masters")])
+@pytest.mark.parametrize("flag, value", [("--ttl", "1d"), ("--ttl", "-1h"), ("--groups", "system:masters"),
+                                         ("--node", "Worker"), ("--node", 'a"\nb: "'), ("--node", "w-[1")])
 def test_a_token_that_could_never_work_is_not_made(flag, value):
     done = command("token", "new", flag, value)
     assert (done.returncode, done.stdout) == (2, "") and flag in done.stderr

@@ -11,6 +11,11 @@ static void check_verdicts(const struct policy *policy, const char *cluster)
     enum reason old = policy_judge(policy, cluster, &secret->facts,
                                    (struct instant){secret->facts.created.micros + 48 * HOUR});
     REQUIRE(young == REASON_OK || strncmp(reason_info(young)->name, "policy-", 7) == 0);
+    /* The seed has no annotation, so a rule that requires one refuses every name. */
+    for (size_t i = 0; i < policy->count; i++) {
+        if (policy_rule_allows_node_name(&policy->rules[i], &secret->facts, SPAN("w-1")))
+            REQUIRE(!policy->rules[i].require_node_name);
+    }
     REQUIRE(young != REASON_POLICY_MAX_AGE);
     REQUIRE(old == young || old == REASON_POLICY_MAX_AGE);
 }

@@ -1,6 +1,7 @@
 #include "server/cli/lint/policy_preview.h"
 
 #include "auth/base/printable.h"
+#include "auth/pattern.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -70,7 +71,8 @@ bool policy_preview_init(struct policy_preview *preview, const struct policy *po
                                        .cluster = cluster,
                                        .steps = calloc(policy->count + 1, sizeof *preview->steps),
                                        .group_steps = calloc(policy->count + 1, sizeof *preview->group_steps),
-                                       .group_runs = json_object()};
+                                       .group_runs = json_object(),
+                                       .unnamed_token_rule = policy->count};
     if (!preview->steps || !preview->group_steps || !preview->group_runs)
         return false;
 
@@ -84,6 +86,9 @@ bool policy_preview_init(struct policy_preview *preview, const struct policy *po
             if (!index_allowed_groups(preview, rule))
                 return false;
         }
+        if (rule->require_node_name && preview->unnamed_token_rule == policy->count)
+            preview->unnamed_token_rule = i;
+        preview->limits_node_names |= rule->limits_node_names;
         tighten_limits(&strictest, rule);
         preview->steps[preview->step_count] = (struct preview_step){i, strictest};
         preview->step_count++;
@@ -138,6 +143,29 @@ static struct policy_refusal policy_preview_judge(const struct policy_preview *p
     return refusal;
 }
 
+/* Finds a rule under which the join gate would admit no node with this token. Whether a token's pattern and
+ * a rule's have a name in common is not worked out, so nodeNames count only against an exact name. */
+static struct policy_refusal policy_preview_judge_at_gate(const struct policy_preview *preview,
+                                                          const struct secret *secret)
+{
+    const struct policy_refusal none = {.reason = REASON_OK};
+    struct span name = secret_node_pattern(secret);
+    if (!node_pattern_is_exact(name)) {
+        if (preview->unnamed_token_rule == preview->policy->count)
+            return none;
+        return (struct policy_refusal){REASON_POLICY_NODE_NAME, preview->unnamed_token_rule};
+    }
+
+    if (!preview->limits_node_names)
+        return none;
+    for (size_t i = 0; i < preview->step_count; i++) {
+        size_t rule = preview->steps[i].rule;
+        if (!policy_rule_allows_node_name(&preview->policy->rules[rule], secret, name))
+            return (struct policy_refusal){REASON_POLICY_NODE_NAME, rule};
+    }
+    return none;
+}
+
 /* The list is cut short, so that a long rule does not lengthen the line of every token. */
 static struct excerpt patterns_of_rule(const struct policy_rule *rule)
 {
@@ -176,6 +204,8 @@ bool policy_preview_find_refusal(const struct policy_preview *preview, const str
         as_created.created = now;
     }
     struct policy_refusal refusal = policy_preview_judge(preview, &as_created, now);
+    if (refusal.reason == REASON_OK)
+        refusal = policy_preview_judge_at_gate(preview, &secret->facts);
     if (refusal.reason == REASON_OK) {
         refusal = policy_preview_judge(preview, &secret->facts, now);
         code = FINDING_POLICY_MAY_REFUSE;
@@ -185,9 +215,12 @@ bool policy_preview_find_refusal(const struct policy_preview *preview, const str
         return false;
 
     const struct reason_info *reason = reason_info(refusal.reason);
+    const char *place = "";
+    if (reason->gate_only)
+        place = " at the join gate";
     *out = finding_make(code, secret->line, "");
-    (void)snprintf(out->message, sizeof out->message, "rule %zu, for clusters [%s], refuses it as %s: %s%s",
-                   refusal.rule + 1, patterns_of_rule(&preview->policy->rules[refusal.rule]).text,
+    (void)snprintf(out->message, sizeof out->message, "rule %zu, for clusters [%s], refuses it%s as %s: %s%s",
+                   refusal.rule + 1, patterns_of_rule(&preview->policy->rules[refusal.rule]).text, place,
                    reason->name, reason->meaning, condition);
     return true;
 }

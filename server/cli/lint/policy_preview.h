@@ -1,5 +1,6 @@
 /* Finds the first rule of a policy that refuses a token. Asking policy_judge about every rule for every token
- * would take their product in time, so the rules are indexed once. */
+ * would take their product in time, so the rules are indexed once. Only nodeNames, being patterns, are tried
+ * in turn, and only for a token that names one node. */
 #pragma once
 
 #include "auth/policy.h"
@@ -14,7 +15,9 @@ struct policy_preview {
     size_t step_count;
     size_t *group_steps; /* the steps whose rules have allowedGroups */
     size_t group_step_count;
-    json_t *group_runs; /* for each group, how many of those steps allow it before one does not */
+    json_t *group_runs;        /* for each group, how many of those steps allow it before one does not */
+    size_t unnamed_token_rule; /* the first that applies and has requireNodeName, or else policy->count */
+    bool limits_node_names;    /* a rule that applies has nodeNames */
 };
 
 /* With no cluster, every rule applies. False when memory has run out. Either way the caller frees it. */

@@ -38,6 +38,10 @@ TEST(each_fault_has_a_finding_that_says_what_to_fix)
         {{0}, "", ""},
         {{.name = "my-token"}, "error:wrong-name", "\"my-token\" is never looked up"},
         {{.name = TOKEN_SECRET_PREFIX SAMPLE_TOKEN}, "error:wrong-name", "abcdef.[hidden]"},
+        {{.node = "w-*"}, "", ""},
+        {{.node = ""}, "error:bad-node-name", "matches no name"},
+        {{.node = "Worker-1"}, "error:bad-node-name", "\"Worker-1\""},
+        {{.node = SAMPLE_TOKEN " "}, "error:bad-node-name", "[hidden]"},
         {{.namespace = "default"}, "error:wrong-namespace", "\"default\""},
         {{.type = ABSENT}, "error:wrong-type", "the type is missing"},
         {{.type = "Opaque"}, "error:wrong-type", "the type is Opaque"},
@@ -203,4 +207,22 @@ TEST(a_key_that_is_nearly_a_known_one_is_named_with_the_one_meant)
         EXPECT_MENTION(findings_of(record_of(text_of(NAMED "%s", cases[i][0])), false), cases[i][1]);
         EXPECT_MENTION(messages, cases[i][2]);
     }
+}
+
+TEST(a_node_annotation_that_would_bind_nothing_is_pointed_out)
+{
+    const char *const cases[][2] = {
+        {"annotations: {bootgate/nodeName: a}", "\"bootgate/nodeName\" is ignored"},
+        {"annotations: {bootgate.io/node-name: a}", "meant as \"bootgate/node-name\"\n"},
+        {"annotations: {bootgate/node: a}", "meant as \"bootgate/node-name\"\n"},
+        {"labels: {bootgate/node-name: a}", "under annotations"},
+        {"bootgate/node-name: a", "under annotations"},
+        {"annotations: {bootgate/node-name: null}", "matches no name"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        findings_of(record_of(text_of(NAMED "  %s\n", cases[i][0])), false);
+        EXPECT_MENTION(messages, cases[i][1]);
+    }
+    findings_of(record_of(NAMED "  annotations: {example.com/node-name: a, node: a}\n"), false);
+    EXPECT(!strstr(messages, "bootgate/node-name"));
 }

@@ -47,6 +47,10 @@ TEST(a_mistake_is_refused_with_its_line)
         {"rules:\n- clusters: [a]\n  maxAge: 0s", 3, "above zero"},
         {"rules:\n- clusters: [a]\n  maxAge: 1d", 3, "such as 24h"},
         {"rules:\n- clusters: [a]\n  allowedGroups: ['system:masters']", 3, "a group is"},
+        {"rules:\n- clusters: [a]\n  nodeNames: ['w-*', Worker]", 3, "number 2; a node pattern is"},
+        {"rules:\n- clusters: [a]\n  nodeNames:\n", 3, "nodeNames must be a list"},
+        {"rules:\n- clusters: [a]\n  requireNodeName: w-1", 3, "true or false"},
+        {"rules:\n- clusters: [a]\n  refuseExistingNodes: 1", 3, "true or false"},
         {"{\"rules\": [\n{\"clusters\": [\"a\"],\n\"frozen\": null}]}", 3, "true or false"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -41,6 +41,7 @@ TEST(records_share_their_text_only_where_all_of_it_is_equal)
     EXPECT(shares_text((struct sample){0}));
     EXPECT(!shares_text((struct sample){.groups = SAMPLE_GROUP}));
     EXPECT(!shares_text((struct sample){.description = "other"}));
+    EXPECT(!shares_text((struct sample){.node = "w-1"}));
     EXPECT(!shares_text((struct sample){.signing = ABSENT}));
 }
 
@@ -53,6 +54,8 @@ static const char *everything_in(const struct record *record)
     const char *text = text_of("%s|%.*s|%.*s|%zu|%d", record->facts.extra_groups, (int)groups.size,
                                groups.data, (int)description.size, description.data, record_size(record),
                                (int)secret_judge(&record->facts, &record->facts.digest, now));
+    struct span node = secret_node_pattern(&record->facts);
+    text = text_of("%s|%d%.*s", text, record->facts.any_node_name, (int)node.size, node.data);
     struct finding finding;
     for (size_t cursor = 0; findings_next(record, now, &cursor, &finding);)
         text = text_of("%s|%s:%u:%s", text, severity_name(finding.severity), finding.line, finding.message);
@@ -71,6 +74,9 @@ TEST(a_record_reads_the_same_whether_or_not_it_shares_text)
         {.description = SAMPLE_GROUP},
         {.usage = "false"},
         {.created = "never"},
+        {.node = "w-1"},
+        {.node = "w-2"},
+        {.node = ""},
     };
     size_t shared = 0;
     for (size_t i = 0; i < COUNT_OF(samples); i++) {

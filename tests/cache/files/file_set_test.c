@@ -67,18 +67,31 @@ static bool note_file(void *names, const char *file, const struct secret_object 
 static const char *manifests_in(const char *path)
 {
     const char *names = "";
-    return manifests_each_token(NULL, path, note_file, &names, &problem) ? names : problem.text;
+    return manifest_file_each_token(NULL, path, note_file, &names, &problem) ? names : problem.text;
 }
 
-TEST(a_folder_gives_its_visible_manifests_in_order_and_a_bad_one_is_named)
+static bool note_manifest_name(void *names, const char *path, const char *name, struct problem *fault)
+{
+    (void)path, (void)fault;
+    if (has_manifest_extension(name))
+        *(const char **)names = text_of("%s/%s", *(const char **)names, name);
+    return true;
+}
+
+TEST(a_folder_gives_its_visible_manifests_in_order)
 {
     const char *names[] = {"c.json", "a.yaml", "b.yml", ".hidden.yaml", "a.yaml.bak", "README"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         scratch_write(names[i], SAMPLE_JSON(0));
     scratch_folder("inner.yaml");
-    EXPECT_TEXT(manifests_in(scratch_path("")), "/a.yaml/b.yml/c.json");
-    scratch_write("b.yml", "a: b\na: c");
-    EXPECT_MENTION(manifests_in(scratch_path("")), "/b.yml:2: ");
+    const char *found = "";
+    EXPECT(folder_each(NULL, scratch_path(""), note_manifest_name, &found, &problem));
+    EXPECT_TEXT(found, "/a.yaml/b.yml/c.json");
+}
+
+TEST(a_bad_manifest_is_named_with_its_line)
+{
+    EXPECT_MENTION(manifests_in(scratch_write("b.yml", "a: b\na: c")), "/b.yml:2: ");
 }
 
 TEST(a_manifest_may_have_64_mib_and_not_a_byte_more)
