@@ -44,7 +44,7 @@ static enum reason failure_of(const struct lookup *lookup)
 {
     if (reason_info(lookup->failure)->answer != ANSWER_FAILURE)
         return REASON_INTERNAL;
-    if (reason_info(lookup->failure)->gate_only)
+    if (reason_is_gate_only(lookup->failure))
         return REASON_INTERNAL;
     return lookup->failure;
 }

@@ -49,28 +49,23 @@ static const struct reason_info reasons[REASON_COUNT] = {
          "Use only the policy's allowedGroups, or ask bootgate's operator to add the group."},
     [REASON_BAD_CSR] = {"bad-csr", ANSWER_SKIP, "its certificate request does not plainly name one node",
                         "Send one PEM block of DER whose only common name is system:node:NAME, where NAME is "
-                        "a valid name for a Node.",
-                        .gate_only = true},
+                        "a valid name for a Node."},
     [REASON_NODE_NAME] = {"node-name", ANSWER_SKIP, "it is not meant for a node of this name",
                           "Check the node's name against the token's bootgate/node-name annotation, or have "
-                          "an administrator make a token with `bootgate token new --node NAME`.",
-                          .gate_only = true},
+                          "an administrator make a token with `bootgate token new --node NAME`."},
     [REASON_POLICY_NODE_NAME] =
         {"policy-node-name", ANSWER_SKIP,
          "policy does not allow the node's name, or requires a token made for that one name",
          "Use a name that the policy's nodeNames allow. Under requireNodeName, have an administrator make a "
-         "token for that one name with `bootgate token new --node NAME`.",
-         .gate_only = true},
+         "token for that one name with `bootgate token new --node NAME`."},
     [REASON_NODE_TAKEN] =
         {"node-taken", ANSWER_SKIP, "it asks for the name of a Node that already exists",
          "Give the machine a name of its own. If it is that node, joining again, have an administrator "
-         "delete the Node or make a new token with `bootgate token new --node NAME`.",
-         .gate_only = true},
+         "delete the Node or make a new token with `bootgate token new --node NAME`."},
     [REASON_NODE_UNREADABLE] = {"node-unreadable", ANSWER_FAILURE,
                                 "bootgate could not check whether the node's name is taken",
                                 "The kubelet tries again by itself. If this lasts, have an administrator "
-                                "check that bootgate can reach the API server and may get Nodes.",
-                                .gate_only = true},
+                                "check that bootgate can reach the API server and may get Nodes."},
     [REASON_OK] = {"ok", ANSWER_GRANT, "it passes every rule", ""},
 };
 
@@ -88,6 +83,11 @@ bool reason_parse(struct span name, enum reason *out)
         }
     }
     return false;
+}
+
+bool reason_is_gate_only(enum reason reason)
+{
+    return reason >= REASON_BAD_CSR && reason <= REASON_NODE_UNREADABLE;
 }
 
 const char *answer_name(enum answer answer)

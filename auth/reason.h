@@ -53,10 +53,10 @@ struct reason_info {
     enum answer answer;
     const char *meaning; /* a clause about the token or its cluster */
     const char *remedy;  /* whole sentences */
-    bool gate_only;      /* no TokenReview ends with it */
 };
 
 /* Any thread may call these. What they return is static. */
 const struct reason_info *reason_info(enum reason reason);
 MUST_CHECK bool reason_parse(struct span name, enum reason *out);
+bool reason_is_gate_only(enum reason reason); /* no TokenReview ends with it */
 const char *answer_name(enum answer answer);

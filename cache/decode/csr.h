@@ -3,7 +3,7 @@
 
 #include "auth/join.h"
 
-/* Of the base64 text. A kubelet's request takes about 500 bytes, and one with an RSA key of 8,192 bits 4,000.
+/* Of the base64 text. A request with an RSA key of 4,096 bits takes about 2,200 bytes.
  */
 #define CSR_LIMIT (8 * KIB)
 

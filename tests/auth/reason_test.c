@@ -31,3 +31,13 @@ TEST(an_unknown_reason_does_not_parse)
 {
     EXPECT(!reason_parse(SPAN("OK"), &(enum reason){0}));
 }
+
+TEST(five_reasons_belong_to_the_join_gate_alone)
+{
+    const char *names = "";
+    for (enum reason reason = 0; reason <= REASON_OK; reason++) {
+        if (reason_is_gate_only(reason))
+            names = text_of("%s %s", names, reason_info(reason)->name);
+    }
+    EXPECT_TEXT(names, " bad-csr node-name policy-node-name node-taken node-unreadable");
+}

@@ -216,7 +216,7 @@ bool policy_preview_find_refusal(const struct policy_preview *preview, const str
 
     const struct reason_info *reason = reason_info(refusal.reason);
     const char *place = "";
-    if (reason->gate_only)
+    if (reason_is_gate_only(refusal.reason))
         place = " at the join gate";
     *out = finding_make(code, secret->line, "");
     (void)snprintf(out->message, sizeof out->message, "rule %zu, for clusters [%s], refuses it%s as %s: %s%s",
