@@ -1,19 +1,34 @@
 #include "cache/store/history.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
 #include <uthash.h>
 #include <utlist.h>
 
 /* A certificate that has not called for this long has probably been replaced. */
 #define CALLER_FORGOTTEN_AFTER (10 * MINUTE)
 
-/* An outcome is the reason of a review, or this. */
+/* An outcome is the reason of a review, or one of these. */
 enum {
-    OUTCOME_DELETED = REASON_COUNT
+    OUTCOME_DELETED = REASON_COUNT,
+    OUTCOME_LAST_GATED,
+    OUTCOME_GATED, /* plus the reason */
+    OUTCOME_DRY_RUN = OUTCOME_GATED + REASON_COUNT, /* plus the reason */
 };
 
+/* The hash table's key is these eight bytes, and the node's name where there is one. */
+struct history_key {
+    token_id id;
+    uint32_t outcome;
+    char node[HISTORY_NODE_SIZE];
+};
+#define NO_NODE SPAN("")
+
 struct history_entry {
-    uint64_t key; /* from history_key */
+    token_id id;
+    char *node; /* of a gate decision; owned, or NULL */
     enum history_kind kind;
     uint64_t sequence; /* orders entries even where the clock was set back */
     struct instant updated;
@@ -24,6 +39,7 @@ struct history_entry {
     struct history_entry *prev;
     struct history_entry *next;
     UT_hash_handle hh;
+    char key[];
 };
 
 void history_init(struct history *history, struct instant now)
@@ -39,6 +55,7 @@ void history_destroy(struct history *history)
         while (entry) {
             struct history_entry *next = entry->next;
             record_release(entry->record);
+            free(entry->node);
             free(entry);
             entry = next;
         }
@@ -53,26 +70,37 @@ static void mark_incomplete_until(struct history *history, struct instant until)
         history->totals.since = until;
 }
 
-static uint64_t history_key(token_id id, uint32_t outcome)
+static struct span history_key_write(struct history_key *key, token_id id, uint32_t outcome, struct span node)
 {
-    return (uint64_t)outcome << 32 | id;
+    key->id = id;
+    key->outcome = outcome;
+    size_t size = MIN(node.size, sizeof key->node);
+    if (size > 0)
+        memcpy(key->node, node.data, size);
+    return (struct span){(const char *)key, offsetof(struct history_key, node) + size};
+}
+
+static struct history_entry *find_history_key(const struct history *history, struct span key)
+{
+    struct history_entry *entry;
+    HASH_FIND(hh, history->entries, key.data, key.size, entry);
+    return entry;
 }
 
 static struct history_entry *find_history_entry(const struct history *history, token_id id, uint32_t outcome)
 {
-    uint64_t key = history_key(id, outcome);
-    struct history_entry *entry;
-    HASH_FIND(hh, history->entries, &key, sizeof key, entry);
-    return entry;
+    struct history_key key;
+    return find_history_key(history, history_key_write(&key, id, outcome, NO_NODE));
 }
 
-static struct history_entry *add_history_entry(struct history *history, token_id id, uint32_t outcome)
+static struct history_entry *add_history_entry(struct history *history, token_id id, struct span key)
 {
-    struct history_entry *entry = calloc(1, sizeof *entry);
+    struct history_entry *entry = calloc(1, sizeof *entry + key.size);
     if (!entry)
         return NULL;
-    entry->key = history_key(id, outcome);
-    HASH_ADD(hh, history->entries, key, sizeof entry->key, entry);
+    entry->id = id;
+    memcpy(entry->key, key.data, key.size);
+    HASH_ADD_KEYPTR(hh, history->entries, entry->key, key.size, entry);
     if (!entry->hh.tbl) {
         free(entry);
         return NULL;
@@ -96,25 +124,37 @@ static void drop_deleted_record(struct history *history, struct history_entry *e
     entry->record = NULL;
 }
 
+static void drop_node_name(struct history *history, struct history_entry *entry)
+{
+    if (!entry->node)
+        return;
+    history->node_bytes -= strlen(entry->node) + 1;
+    free(entry->node);
+    entry->node = NULL;
+}
+
 static void forget_history_entry(struct history *history, struct history_entry *entry)
 {
     drop_deleted_record(history, entry);
+    drop_node_name(history, entry);
     mark_incomplete_until(history, entry->updated);
     unlist_history_entry(history, entry);
     HASH_DELETE(hh, history->entries, entry);
     free(entry);
 }
 
-/* Returns the entry for the ID and outcome, which becomes the newest of its kind. NULL if memory has run out.
+/* Returns the entry for the ID, outcome and node, which becomes the newest of its kind. NULL if memory has run out.
  */
 static struct history_entry *upsert_history_entry(struct history *history, enum history_kind kind,
-                                                  token_id id, uint32_t outcome, struct instant now)
+                                                  token_id id, uint32_t outcome, struct span node, struct instant now)
 {
-    struct history_entry *entry = find_history_entry(history, id, outcome);
+    struct history_key room;
+    struct span key = history_key_write(&room, id, outcome, node);
+    struct history_entry *entry = find_history_key(history, key);
     if (entry)
         unlist_history_entry(history, entry);
     else
-        entry = add_history_entry(history, id, outcome);
+        entry = add_history_entry(history, id, key);
     if (!entry) {
         mark_incomplete_until(history, now);
         return NULL;
@@ -174,7 +214,7 @@ static void remember_review(struct history *history, const struct history_review
     if (review->reason == REASON_NOT_BOOTSTRAP_TOKEN && !reviewed_id_is_known(history, review))
         return;
     enum history_kind kind = history_kind_of(history, review);
-    struct history_entry *entry = upsert_history_entry(history, kind, review->id, review->reason, now);
+    struct history_entry *entry = upsert_history_entry(history, kind, review->id, review->reason, NO_NODE, now);
     if (entry)
         entry->reason = review->reason;
 }
@@ -192,6 +232,63 @@ void history_reviewed(struct history *history, const struct history_review *revi
             history->totals.last_call = now;
     }
     remember_review(history, review, now);
+    pthread_mutex_unlock(&history->lock);
+}
+
+static enum history_kind history_kind_of_admission(const struct history_admission *admission)
+{
+    if (admission->dry_run)
+        return HISTORY_DRY_RUN;
+    if (admission->reason == REASON_OK)
+        return HISTORY_ADMITTED;
+    if (admission->reason == REASON_NODE_TAKEN)
+        return HISTORY_NODE_TAKEN;
+    return HISTORY_DENIED;
+}
+
+/* It takes a NULL entry. One that can't be given its node is forgotten. */
+static void describe_admission(struct history *history, struct history_entry *entry, const struct history_admission *admission)
+{
+    if (!entry)
+        return;
+    entry->reason = admission->reason;
+    drop_node_name(history, entry);
+    if (admission->node.size == 0)
+        return;
+    entry->node = span_copy(admission->node);
+    if (entry->node)
+        history->node_bytes += strlen(entry->node) + 1;
+    else
+        forget_history_entry(history, entry);
+}
+
+static void remember_admission(struct history *history, const struct history_admission *admission, struct instant now)
+{
+    if (admission->id == 0 || admission->is_probe)
+        return;
+    uint32_t outcome = OUTCOME_GATED + admission->reason;
+    if (admission->dry_run)
+        outcome = OUTCOME_DRY_RUN + admission->reason;
+    enum history_kind kind = history_kind_of_admission(admission);
+    struct history_entry *entry = upsert_history_entry(history, kind, admission->id, outcome, admission->node, now);
+    describe_admission(history, entry, admission);
+    if (admission->dry_run)
+        return;
+    entry = upsert_history_entry(history, HISTORY_LAST_GATED, admission->id, OUTCOME_LAST_GATED, NO_NODE, now);
+    describe_admission(history, entry, admission);
+}
+
+void history_admitted(struct history *history, const struct history_admission *admission, struct instant now)
+{
+    pthread_mutex_lock(&history->lock);
+    if (admission->judged)
+        history->totals.admissions[admission->dry_run][admission->reason]++;
+    if (admission->caller_expires.micros != 0) {
+        note_caller_expiry(history, admission->caller_expires, now);
+        if (!admission->is_probe)
+            history->totals.last_admission = now;
+    }
+    remember_admission(history, admission, now);
     pthread_mutex_unlock(&history->lock);
 }
 
@@ -215,7 +312,7 @@ static void remember_deletion(struct history *history, struct record *secret, st
 {
     const struct secret *facts = &secret->facts;
     struct history_entry *entry =
-        upsert_history_entry(history, HISTORY_DELETED, facts->id, OUTCOME_DELETED, now);
+        upsert_history_entry(history, HISTORY_DELETED, facts->id, OUTCOME_DELETED, NO_NODE, now);
     if (!entry)
         return;
     /* An ID that is used again keeps only its latest deletion, and counts the like ones before it. */
@@ -266,6 +363,13 @@ struct token_history history_of_token(struct history *history, token_id id, stru
         token_history.deleted = deleted->updated;
         token_history.expires = deleted->expires;
     }
+    const struct history_entry *gated = find_history_entry(history, id, OUTCOME_LAST_GATED);
+    if (gated) {
+        token_history.gated = gated->updated;
+        token_history.gate_reason = gated->reason;
+        if (gated->node)
+            (void)snprintf(token_history.gate_node, sizeof token_history.gate_node, "%s", gated->node);
+    }
     pthread_mutex_unlock(&history->lock);
     return token_history;
 }
@@ -288,26 +392,45 @@ static int compare_newest_first(const void *a, const void *b)
     return (first < second) - (first > second);
 }
 
-/* Reviews wait for the lock, so only the copying is done under it. */
-bool history_activity(struct history *history, struct instant now, struct activity *out)
+/* The node names follow the items, in the same allocation. */
+static bool copy_activity(const struct history *history, struct instant now, struct activity *out)
 {
-    *out =
-        (struct activity){.items = malloc(sizeof *out->items * HISTORY_KIND_COUNT * HISTORY_MOST_OF_A_KIND)};
+    size_t most = HASH_COUNT(history->entries) + 1;
+    *out = (struct activity){.items = malloc(most * sizeof *out->items + history->node_bytes)};
     if (!out->items)
         return false;
-    pthread_mutex_lock(&history->lock);
+    char *names = (char *)(out->items + most);
     for (const struct history_entry *entry = history->entries; entry; entry = entry->hh.next) {
         bool is_deletion = entry->kind == HISTORY_DELETED;
         if (is_deletion && deletion_is_too_old(entry, now))
             continue;
-        out->items[out->count++] = (struct activity_item){.id = (token_id)entry->key,
-                                                          .is_deletion = is_deletion,
-                                                          .reason = entry->reason,
-                                                          .time = entry->updated,
-                                                          .count = entry->count,
-                                                          .sequence = entry->sequence};
+        if (entry->kind == HISTORY_LAST_GATED)
+            continue;
+        struct activity_item *item = &out->items[out->count++];
+        *item = (struct activity_item){.id = entry->id,
+                                       .is_deletion = is_deletion,
+                                       .is_gate_decision = entry->kind >= HISTORY_ADMITTED,
+                                       .dry_run = entry->kind == HISTORY_DRY_RUN,
+                                       .reason = entry->reason,
+                                       .time = entry->updated,
+                                       .count = entry->count,
+                                       .sequence = entry->sequence};
+        if (entry->node) {
+            item->node = names;
+            names = stpcpy(names, entry->node) + 1;
+        }
     }
+    return true;
+}
+
+/* Reviews wait for the lock, so only the copying is done under it. */
+bool history_activity(struct history *history, struct instant now, struct activity *out)
+{
+    pthread_mutex_lock(&history->lock);
+    bool copied = copy_activity(history, now, out);
     pthread_mutex_unlock(&history->lock);
+    if (!copied)
+        return false;
     qsort(out->items, out->count, sizeof *out->items, compare_newest_first);
     return true;
 }

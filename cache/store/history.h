@@ -1,4 +1,4 @@
-/* What this replica remembers of one cluster: reviews and deletions. It lives beside the store, which a
+/* What this replica remembers of one cluster: reviews, admissions and deletions. It lives beside the store, which a
  * relist swaps, and it never decides a review. Any thread may call any of these. */
 #pragma once
 
@@ -14,6 +14,9 @@
 #define HISTORY_RECORD_BYTES (256 * KIB)
 #define HISTORY_LARGEST_RECORD (16 * KIB)
 
+/* Room for a node's name, and its NUL. */
+#define HISTORY_NODE_SIZE 256
+
 /* Times are zero where nothing is remembered. */
 struct token_history {
     struct instant granted;
@@ -21,15 +24,21 @@ struct token_history {
     enum reason refusal;
     struct instant deleted;
     struct instant expires; /* of the deleted token */
+
+    /* The join gate's last decision, dry runs aside. */
+    struct instant gated;
+    enum reason gate_reason;
+    char gate_node[HISTORY_NODE_SIZE]; /* or empty */
 };
 
 struct history_totals {
     uint64_t reviews[REASON_COUNT];
+    uint64_t admissions[2][REASON_COUNT]; /* real ones, then dry runs */
     struct instant since;          /* the history is complete after this time */
     struct instant caller_expires; /* the first expiry among the certificates that ask for reviews */
     struct instant last_review;    /* of a token of any shape, probes aside; zero if there was none */
     struct instant last_call;      /* the same, but only from the cluster's own certificate */
-    bool is_probe;                 /* a test of the webhook and no join, so it is only counted */
+    struct instant last_admission; /* like last_call, for the join gate */
 };
 
 /* A full kind forgets only its own oldest entry. So what anyone can cause at will never erases what took a
@@ -42,6 +51,11 @@ enum history_kind {
     HISTORY_REFUSED,      /* the right secret, refused by a later rule or by policy */
     HISTORY_GRANTED,
     HISTORY_DELETED,
+    HISTORY_ADMITTED, /* this and all that follow are the join gate's */
+    HISTORY_NODE_TAKEN,
+    HISTORY_DENIED, /* by the join gate, for any other reason */
+    HISTORY_DRY_RUN,
+    HISTORY_LAST_GATED, /* a copy of each token's last gate decision, which is no activity of its own */
     HISTORY_KIND_COUNT,
 };
 
@@ -54,9 +68,10 @@ struct history {
     pthread_mutex_t lock;
     struct history_totals totals;
     struct instant caller_seen;    /* when the certificate behind totals.caller_expires last asked */
-    struct history_entry *entries; /* a hash table, with one entry for each ID and outcome */
+    struct history_entry *entries; /* a hash table, with one entry for each ID, outcome and node */
     struct history_list kinds[HISTORY_KIND_COUNT]; /* each entry is in one of these */
     uint64_t updates;
+    size_t node_bytes; /* of all the entries' node names, each with its NUL */
     size_t record_bytes; /* of the deleted tokens that are kept */
 };
 
@@ -72,6 +87,17 @@ struct history_review {
 };
 void history_reviewed(struct history *history, const struct history_review *review, struct instant now);
 
+struct history_admission {
+    bool judged; /* false where the request was no concern of the gate */
+    token_id id; /* or zero */
+    enum reason reason;
+    struct span node; /* printable and shorter than HISTORY_NODE_SIZE, or empty */
+    bool dry_run;
+    struct instant caller_expires; /* these two are as for a review */
+    bool is_probe;
+};
+void history_admitted(struct history *history, const struct history_admission *admission, struct instant now);
+
 /* The history may take its own reference to the record. Give all the deletions of one relist the same time.
  * Those that can't be kept then cost almost nothing. */
 void history_deleted(struct history *history, struct record *secret, struct instant now);
@@ -81,10 +107,13 @@ struct token_history history_of_token(struct history *history, token_id id, stru
 /* The record that a token had when it was deleted, for the caller to release. NULL if it is not kept. */
 MUST_CHECK struct record *history_deleted_record(struct history *history, token_id id, struct instant now);
 
-/* The reviews of one ID that had one reason, or that ID's deletions. */
+/* The reviews of one ID that had one reason, its gate decisions for one reason and node, or its deletions. */
 struct activity_item {
     token_id id;
     bool is_deletion;
+    bool is_gate_decision;
+    bool dry_run;
+    const char *node; /* or NULL; it is freed with the items */
     enum reason reason;  /* for a deletion: what the right secret would have got then, policy aside */
     struct instant time; /* of the latest */
     uint64_t count;

@@ -3,7 +3,9 @@
 
 #include "cache/fleet.h"
 #include "cache/sources/sources.h"
+#include "server/api/admission_review.h"
 #include "server/api/cache_wait.h"
+#include "server/api/node_wait.h"
 #include "server/api/tallies.h"
 #include "server/http/listener.h"
 
@@ -35,17 +37,34 @@ struct held_review {
     char token[TOKEN_ID_LENGTH + 1 + TOKEN_SECRET_LENGTH];
 };
 
+/* All that is kept of an AdmissionReview while it waits for the cache or for a Node. */
+struct pending_admission {
+    struct admission admission;
+    struct cache_wait cache_wait;
+    struct node_wait node_wait;
+    bool was_held; /* for the cache */
+};
+
 /* The exchange's request_state. Its connection_state is a struct envelope. */
 struct routed_request {
     const struct route *route;
     struct path_names names;
-    struct held_review held_review;
+    union {
+        struct held_review held_review;
+        struct pending_admission pending_admission;
+        struct node_wait gate_check;
+    };
 };
 
 /* This makes a reply or holds the review. A held one goes to route_review_resume until it has a reply, which
  * the router may already have made by refusing the caller. */
 void route_review(struct api *api, struct exchange *exchange, const struct path_names *names);
 void route_review_resume(struct api *api, struct exchange *exchange, const struct path_names *names);
+
+/* These may put their answers off in the same way. route_gate is its own resume function. */
+void route_admit(struct api *api, struct exchange *exchange, const struct path_names *names);
+void route_admit_resume(struct api *api, struct exchange *exchange, const struct path_names *names);
+void route_gate(struct api *api, struct exchange *exchange, const struct path_names *names);
 
 /* Each of these always makes a reply. */
 void route_clusters(struct api *api, struct exchange *exchange, const struct path_names *names);

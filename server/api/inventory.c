@@ -12,6 +12,7 @@
 
 #define PAGE_BYTES (1 * MIB)
 #define CHECK_PARSE_BUDGET (256 * KIB)
+#define UNLIKELY_NODE_NAME "bootgate-check.invalid"
 #define CERTIFICATE_MAY_PREDATE_BY HOUR
 enum {
     PAGE_SIZE = 1000
@@ -245,12 +246,16 @@ static bool add_cluster_context(json_t *reply, struct api *api, const struct exc
         json_pack("{ss ss ss* sb ss}", "cluster", cluster->name, "state", cache_state_name(freshness.state),
                   "cause", cause_or_null(&freshness), "observe", api->observe, "since",
                   instant_format(history_whole_since(&cluster->history, clock_wall())).text);
-    if (json_object_update_new(reply, state) != 0)
+    int merged = json_object_update_missing(reply, state);
+    json_decref(state);
+    if (merged != 0)
         return false;
     struct history_totals totals = history_totals(&cluster->history);
     if (!report_set_time(reply, "lastReview", totals.last_review.micros != 0, totals.last_review))
         return false;
     if (!report_set_time(reply, "lastCall", totals.last_call.micros != 0, totals.last_call))
+        return false;
+    if (!report_set_time(reply, "lastAdmission", totals.last_admission.micros != 0, totals.last_admission))
         return false;
     if (!policy_report_for_cluster(reply, policy, cluster->name))
         return false;
@@ -388,6 +393,16 @@ void route_token_check(struct api *api, struct exchange *exchange, const struct 
                         "send {\"secret\":\"...\"} with the half after the token's dot: %s", problem.text);
 }
 
+/* Like reply_json, and it adds what every reply about one cluster says. */
+static void reply_about_cluster(struct api *api, struct exchange *exchange, struct cluster *cluster, json_t *reply, bool complete)
+{
+    struct version *policy = setting_hold(&api->policy);
+    if (complete)
+        complete = add_cluster_context(reply, api, exchange, cluster, policy);
+    version_release(policy);
+    reply_json(exchange, reply, complete);
+}
+
 /* The history is bounded, so it is sent whole. Pages would miss the items that move to the front meanwhile.
  */
 void route_activity(struct api *api, struct exchange *exchange, const struct path_names *names)
@@ -395,12 +410,39 @@ void route_activity(struct api *api, struct exchange *exchange, const struct pat
     struct cluster *cluster = inventory_open_cluster(api, exchange, names->cluster);
     if (!cluster)
         return;
-    struct version *policy = setting_hold(&api->policy);
     json_t *reply = json_pack("{s[]}", "items");
     bool complete = report_add_activity(json_object_get(reply, "items"), cluster, clock_wall());
-    if (complete)
-        complete = add_cluster_context(reply, api, exchange, cluster, policy);
-    version_release(policy);
+    reply_about_cluster(api, exchange, cluster, reply, complete);
     cluster_release(cluster);
-    reply_json(exchange, reply, complete);
+}
+
+static json_t *gate_check_json(const struct node *node, const struct problem *cause)
+{
+    if (node->outcome == NODE_FOUND || node->outcome == NODE_NOT_FOUND)
+        return json_pack("{sb}", "nodesReadable", true);
+    if (node->outcome == NODE_NO_API_SERVER)
+        return json_pack("{sb sb ss}", "nodesReadable", false, "noAPIServer", true, "cause",
+                         "the cluster is made of manifests, so the gate takes no name to be taken");
+    return json_pack("{sb ss}", "nodesReadable", false, "cause", cause->text);
+}
+
+/* Reads a Node as the gate would. Where Nodes can't be read, that cause takes the place of the cache's. */
+void route_gate(struct api *api, struct exchange *exchange, const struct path_names *names)
+{
+    struct routed_request *request = exchange->request_state;
+    struct cluster *cluster = NULL;
+    if (!exchange_has_reply(exchange))
+        cluster = inventory_open_cluster(api, exchange, names->cluster);
+    if (!cluster) {
+        node_wait_end(&request->gate_check);
+        return;
+    }
+    struct node_wait_terms terms = {api->fleet, cluster, SPAN(UNLIKELY_NODE_NAME)};
+    struct node node;
+    struct problem cause;
+    if (node_wait_poll(&request->gate_check, exchange, &terms, &node, &cause)) {
+        json_t *reply = gate_check_json(&node, &cause);
+        reply_about_cluster(api, exchange, cluster, reply, reply != NULL);
+    }
+    cluster_release(cluster);
 }

@@ -54,6 +54,8 @@ static const struct route routes[] = {
      .wants_body = true},
     {"POST", "/authenticate", route_review, route_review_resume, .access = ACCESS_ITS_CLUSTER,
      .wants_body = true},
+    {"POST", "/clusters/*/admit", route_admit, route_admit_resume, .access = ACCESS_ITS_CLUSTER, .wants_body = true},
+    {"POST", "/admit", route_admit, route_admit_resume, .access = ACCESS_ITS_CLUSTER, .wants_body = true},
     {"GET", "/livez", route_livez, .access = ACCESS_ANYONE, .on_metrics_port = true},
     {"GET", "/readyz", route_readyz, .access = ACCESS_ANYONE, .on_metrics_port = true},
     {"GET", "/metrics", route_metrics, .access = ACCESS_OPERATOR, .is_slow = true, .on_metrics_port = true},
@@ -63,6 +65,7 @@ static const struct route routes[] = {
     {"POST", "/clusters/*/tokens/*/check", route_token_check, .access = ACCESS_ITS_CLUSTER,
      .wants_body = true, .is_slow = true},
     {"GET", "/clusters/*/activity", route_activity, .access = ACCESS_ITS_CLUSTER, .is_slow = true},
+    {"GET", "/clusters/*/gate", route_gate, route_gate, .access = ACCESS_ITS_CLUSTER},
 };
 
 /* What a pattern's stars matched, still percent-encoded. */

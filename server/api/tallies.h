@@ -28,6 +28,8 @@ struct tallies {
     _Atomic uint64_t latencies[LATENCY_BUCKETS + 1]; /* not cumulative; the last has no bound */
     _Atomic uint64_t latency_sum;
     _Atomic uint64_t unknown_cluster_reviews[REASON_COUNT];
+    _Atomic uint64_t unknown_cluster_admissions[2][REASON_COUNT]; /* real ones, then dry runs */
+    _Atomic uint64_t admissions_waiting;
     _Atomic uint64_t reviews_waiting;
     _Atomic uint64_t reviews_held[HELD_OUTCOMES];
     _Atomic uint64_t hold_overflows;

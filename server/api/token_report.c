@@ -14,6 +14,13 @@ bool report_set_time(json_t *object, const char *key, bool known, struct instant
     return json_object_set_new(object, key, json_string(instant_format(time).text)) == 0;
 }
 
+static bool set_text_unless_empty(json_t *object, const char *key, struct span text)
+{
+    if (text.size == 0)
+        return true;
+    return json_object_set_new(object, key, json_stringn(text.data, text.size)) == 0;
+}
+
 static bool add_finding(json_t *findings, const struct finding *finding)
 {
     return json_array_append_new(findings, json_pack("{ss ss ss}", "code", finding->name, "severity",
@@ -56,10 +63,8 @@ static bool add_secret(json_t *object, const struct token_report *report)
         if (!set_groups(object, report->secret))
             return false;
     }
-    if (description.size > 0) {
-        if (json_object_set_new(object, "description", json_stringn(description.data, description.size)) != 0)
-            return false;
-    }
+    if (!set_text_unless_empty(object, "description", description))
+        return false;
     if (!report_set_time(object, "created", facts->has_created, facts->created))
         return false;
     return report_set_time(object, "expires", facts->expiration_valid && !facts->never_expires,
@@ -77,6 +82,24 @@ static bool add_deleted_secret(json_t *object, const struct token_report *report
     return complete;
 }
 
+static const char *gate_event_name(enum reason reason)
+{
+    if (reason == REASON_OK)
+        return "admitted";
+    return "denied";
+}
+
+static bool add_last_gate_decision(json_t *object, const struct token_history *past)
+{
+    if (past->gated.micros == 0)
+        return true;
+    json_t *decision = json_pack("{ss ss ss}", "time", instant_format(past->gated).text, "event",
+                                 gate_event_name(past->gate_reason), "reason", reason_info(past->gate_reason)->name);
+    if (json_object_set_new(object, "lastGateDecision", decision) != 0)
+        return false;
+    return set_text_unless_empty(decision, "node", span_of(past->gate_node));
+}
+
 static bool add_history(json_t *object, const struct token_report *report)
 {
     struct token_history past = history_of_token(&report->cluster->history, report->id, report->now);
@@ -90,6 +113,8 @@ static bool add_history(json_t *object, const struct token_report *report)
     if (!report_set_time(object, "deleted", deleted, past.deleted))
         return false;
     if (!report_set_time(object, "lastGranted", past.granted.micros != 0, past.granted))
+        return false;
+    if (!add_last_gate_decision(object, &past))
         return false;
     if (past.refused.micros == 0)
         return true;
@@ -123,16 +148,25 @@ static const char *activity_event_name(const struct activity_item *item)
 {
     if (item->is_deletion)
         return "deleted";
+    if (item->is_gate_decision)
+        return gate_event_name(item->reason);
     if (item->reason == REASON_OK)
         return "granted";
     return "refused";
 }
 
-static json_t *activity_item_json(const struct activity_item *item)
+static bool add_activity_item(json_t *items, const struct activity_item *item)
 {
-    return json_pack("{ss ss ss ss sI}", "time", instant_format(item->time).text, "event",
+    json_t *object = json_pack("{ss ss ss ss sI}", "time", instant_format(item->time).text, "event",
                      activity_event_name(item), "id", token_id_format(item->id).text, "reason",
                      reason_info(item->reason)->name, "count", (json_int_t)item->count);
+    if (json_array_append_new(items, object) != 0)
+        return false;
+    if (!set_text_unless_empty(object, "node", span_of(item->node)))
+        return false;
+    if (!item->dry_run)
+        return true;
+    return json_object_set_new(object, "dryRun", json_true()) == 0;
 }
 
 bool report_add_activity(json_t *items, struct cluster *cluster, struct instant now)
@@ -140,7 +174,7 @@ bool report_add_activity(json_t *items, struct cluster *cluster, struct instant 
     struct activity activity;
     bool complete = history_activity(&cluster->history, now, &activity);
     for (size_t i = 0; complete && i < activity.count; i++)
-        complete = json_array_append_new(items, activity_item_json(&activity.items[i])) == 0;
+        complete = add_activity_item(items, &activity.items[i]);
     free(activity.items);
     return complete;
 }

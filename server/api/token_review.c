@@ -2,7 +2,6 @@
 
 #include "auth/user.h"
 
-#define PARSE_BUDGET (16 * MIB)
 #define EXPECTED_TOKEN "expected the token as a string in spec.token"
 
 static const char *const api_versions[] = {"authentication.k8s.io/v1", "authentication.k8s.io/v1beta1"};
@@ -10,7 +9,7 @@ static const char *const api_versions[] = {"authentication.k8s.io/v1", "authenti
 bool review_decode(struct review *review, struct span body, struct problem *problem)
 {
     *review = (struct review){0};
-    if (!document_parse_json(&review->document, body, PARSE_BUDGET, problem))
+    if (!document_parse_json(&review->document, body, REVIEW_PARSE_BUDGET, problem))
         return false;
     const json_t *root = review->document.root;
     struct span api_version = json_text(root, "apiVersion");

@@ -5,6 +5,7 @@
 #include "cache/decode/document.h"
 
 #define REVIEW_BODY_LIMIT (2 * MIB)
+#define REVIEW_PARSE_BUDGET (16 * MIB)
 
 struct review {
     const char *api_version; /* static */

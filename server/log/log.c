@@ -17,7 +17,7 @@ enum {
     MOST_PER_SECOND = 10,
     MOST_PER_SECOND_FROM_STRANGERS = 100,
     MESSAGE_SIZE = 768,
-    DECISION_SIZE = 2048, /* A line has two names of about 320 bytes, and a few short fields. */
+    DECISION_SIZE = 4096, /* A line has three names of about 320 bytes, a cause, and a few short fields. */
 };
 
 static struct stream decisions = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -190,6 +190,27 @@ static bool object_update_flag(json_t *object, const char *name, bool set)
     return json_object_set_new_nocheck(object, name, json_true()) == 0;
 }
 
+/* Adds the flags that every decision has. Where the object is not complete, memory ran out while it was being built. */
+static void queue_decision(const struct decision *decision, json_t *object, bool complete)
+{
+    char line[DECISION_SIZE];
+    if (complete)
+        complete = object_update_flag(object, "observe", decision->observed);
+    if (complete)
+        complete = object_update_flag(object, "held", decision->held);
+    if (complete)
+        complete = queue_json_line(&decisions, decision->cluster, object, line, sizeof line);
+    if (!complete)
+        stream_count_loss(&decisions, decision->cluster);
+}
+
+const char *gate_answer_name(enum reason reason)
+{
+    if (reason == REASON_OK)
+        return "admit";
+    return "deny";
+}
+
 void log_decision(const struct decision *decision)
 {
     const struct reason_info *reason = reason_info(decision->reason);
@@ -201,20 +222,40 @@ void log_decision(const struct decision *decision)
         {"reason", reason->name}, {"caller", decision->caller},
         {"peer", decision->peer}, {"replica", replica},
     };
-    char line[DECISION_SIZE];
-    bool queued = false;
     json_t *object = thread_decision_object();
-    for (size_t i = 0; i < COUNT_OF(fields); i++)
-        if (!object_update_field(object, &fields[i]))
-            goto out;
-    if (!object_update_flag(object, "observe", decision->observed))
-        goto out;
-    if (!object_update_flag(object, "held", decision->held))
-        goto out;
-    queued = queue_json_line(&decisions, decision->cluster, object, line, sizeof line);
-out:
-    if (!queued)
-        stream_count_loss(&decisions, decision->cluster);
+    bool complete = true;
+    for (size_t i = 0; complete && i < COUNT_OF(fields); i++)
+        complete = object_update_field(object, &fields[i]);
+    queue_decision(decision, object, complete);
+}
+
+void log_gate_decision(const struct decision *decision, const char *node, const char *cause, bool dry_run)
+{
+    struct time_text time = instant_format_millis(decision->time);
+    struct token_id_text id_text;
+    const char *id = NULL;
+    if (decision->id != 0) {
+        id_text = token_id_format(decision->id);
+        id = id_text.text;
+    }
+    const struct log_field fields[] = {
+        {"time", time.text},
+        {"cluster", decision->cluster},
+        {"tokenID", id},
+        {"answer", gate_answer_name(decision->reason)},
+        {"reason", reason_info(decision->reason)->name},
+        {"node", node},
+        {"cause", cause},
+        {"caller", decision->caller},
+        {"peer", decision->peer},
+        {"replica", replica},
+    };
+    json_t *object = json_object();
+    bool complete = object_add_fields(object, fields, COUNT_OF(fields));
+    if (complete)
+        complete = object_update_flag(object, "dryRun", dry_run);
+    queue_decision(decision, object, complete);
+    json_decref(object);
 }
 
 struct log_drops log_drops(void)

@@ -48,6 +48,12 @@ struct decision {
 };
 void log_decision(const struct decision *decision);
 
+/* The same for the join gate. The ID may be zero. node and cause are printable, or NULL. */
+void log_gate_decision(const struct decision *decision, const char *node, const char *cause, bool dry_run);
+
+/* "admit" or "deny". */
+const char *gate_answer_name(enum reason reason);
+
 /* How many lines were lost, for lack of memory or because the output was too slow or failed. */
 struct log_drops {
     uint64_t decisions;
