@@ -2,6 +2,10 @@
 
 #include "cache/clock.h"
 
+/* A read ends sooner by itself, unless the cache's event loop is stuck. With the default --max-wait before
+ * it, this fits the 10 s that an API server gives an admission webhook. */
+#define NODE_WAIT_LONGEST (NODE_READ_TIMEOUT + 500 * MILLISECOND)
+
 static void node_wait_on_wake(void *exchange)
 {
     exchange_wake(exchange);
@@ -40,7 +44,7 @@ bool node_wait_poll(struct node_wait *wait, struct exchange *exchange, const str
         goto unreadable;
     }
     if (clock_monotonic() >= wait->deadline) {
-        problem_set(cause, "the API server did not answer within %d s", (int)(NODE_WAIT_LONGEST / SECOND));
+        problem_set(cause, "bootgate was too busy to read the Node in time");
         goto unreadable;
     }
     exchange_defer(exchange, wait->deadline);

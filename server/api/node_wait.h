@@ -5,9 +5,6 @@
 #include "cache/node_read.h"
 #include "server/http/exchange.h"
 
-/* With the default --max-wait before it, this fits the 10 s that an API server gives an admission webhook. */
-#define NODE_WAIT_LONGEST (4 * SECOND)
-
 /* It starts zeroed. */
 struct node_wait {
     struct node_read *read;  /* NULL outside a wait */

@@ -65,6 +65,8 @@ static bool add_secret(json_t *object, const struct token_report *report)
     }
     if (!set_text_unless_empty(object, "description", description))
         return false;
+    if (!set_text_unless_empty(object, "nodeName", secret_node_pattern(facts)))
+        return false;
     if (!report_set_time(object, "created", facts->has_created, facts->created))
         return false;
     return report_set_time(object, "expires", facts->expiration_valid && !facts->never_expires,

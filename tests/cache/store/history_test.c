@@ -83,13 +83,13 @@ static void note_kind(enum history_kind kind, token_id id, int64_t time)
 
 TEST(a_flood_erases_only_its_own_kind)
 {
-    for (enum history_kind flooded = 0; flooded < HISTORY_KIND_COUNT; flooded++) {
+    for (enum history_kind flooded = 0; flooded <= HISTORY_DELETED; flooded++) {
         history_init(&history, at(1));
-        for (enum history_kind kind = 0; kind < HISTORY_KIND_COUNT; kind++)
+        for (enum history_kind kind = 0; kind <= HISTORY_DELETED; kind++)
             note_kind(kind, kind + 1, 10);
         for (token_id id = 100; id < 1200; id++)
             note_kind(flooded, id, id);
-        for (enum history_kind kind = 0; kind < HISTORY_KIND_COUNT; kind++) {
+        for (enum history_kind kind = 0; kind <= HISTORY_DELETED; kind++) {
             struct token_history past = history_of_token(&history, kind + 1, at(2000));
             bool kept = past.granted.micros + past.refused.micros + past.deleted.micros == 10;
             EXPECT_THAT(kept == (kind != flooded), "kind %d after a flood of kind %d", kind, flooded);
@@ -208,4 +208,40 @@ static void review_short_of_memory(void)
 TEST(what_could_not_be_remembered_is_admitted)
 {
     fail_each_allocation("history", HEAP_OWN, review_short_of_memory);
+}
+
+static void note_gate_kind(enum history_kind kind, const char *node, int64_t time)
+{
+    static const enum reason reasons[HISTORY_KIND_COUNT] = {[HISTORY_ADMITTED] = REASON_OK,
+                                                            [HISTORY_NODE_TAKEN] = REASON_NODE_TAKEN,
+                                                            [HISTORY_DENIED] = REASON_NODE_NAME,
+                                                            [HISTORY_DRY_RUN] = REASON_OK};
+    struct history_admission admission = {.judged = true,
+                                          .id = 1,
+                                          .reason = reasons[kind],
+                                          .node = span_of(node),
+                                          .dry_run = kind == HISTORY_DRY_RUN};
+    history_admitted(&history, &admission, at(time));
+}
+
+TEST(one_token_asking_for_endless_names_erases_only_that_kind)
+{
+    for (enum history_kind flooded = HISTORY_ADMITTED; flooded <= HISTORY_DRY_RUN; flooded++) {
+        history_init(&history, at(1));
+        review(1, REASON_OK, 10);
+        for (enum history_kind kind = HISTORY_ADMITTED; kind <= HISTORY_DRY_RUN; kind++)
+            note_gate_kind(kind, "first", 10);
+        for (int i = 100; i < 1200; i++)
+            note_gate_kind(flooded, text_of("n%d", i), i);
+        struct activity activity;
+        EXPECT(history_activity(&history, at(2000), &activity));
+        EXPECT_EQUAL(activity.count, HISTORY_MOST_OF_A_KIND + 4);
+        EXPECT_TEXT(activity.items[0].node, "n1199");
+        EXPECT_TEXT(activity.items[HISTORY_MOST_OF_A_KIND].node, "first");
+        free(activity.items);
+        struct token_history past = history_of_token(&history, 1, at(2000));
+        EXPECT_TEXT(past.gate_node, flooded == HISTORY_DRY_RUN ? "first" : "n1199");
+        EXPECT_EQUAL(past.refused.micros, 0);
+        history_destroy(&history);
+    }
 }

@@ -58,7 +58,7 @@ TEST(an_audit_line_keeps_nothing_of_the_one_before)
 TEST(an_audit_line_that_is_too_long_is_counted_and_never_cut)
 {
     struct decision decision = {
-        .cluster = repeated("a", 2048), .id = 1, .reason = REASON_OK, .caller = "c", .peer = "p"};
+        .cluster = repeated("a", 4096), .id = 1, .reason = REASON_OK, .caller = "c", .peer = "p"};
     const char *line = audit_lines(&decision, 1);
     EXPECT_TEXT(line, "");
     EXPECT_EQUAL(log_drops().decisions, 1);
