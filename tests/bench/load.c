@@ -197,9 +197,10 @@ static bool set_up(char **words)
     context = SSL_CTX_new(TLS_client_method());
     poller = epoll_create1(0);
     SSL_CTX_set_read_ahead(context, 1);
-    /* What Go offers first. */
+    /* Both are what kube-apiserver agrees on. A host's configuration may prefer a much slower group. */
     bool ready = plan.tokens > 0 && plan.connections <= MOST_CONNECTIONS &&
                  SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256") &&
+                 SSL_CTX_set1_groups_list(context, "X25519") &&
                  SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) &&
                  SSL_CTX_use_certificate_chain_file(context, words[2]) == 1 &&
                  SSL_CTX_use_PrivateKey_file(context, words[3], SSL_FILETYPE_PEM) == 1;
@@ -214,7 +215,9 @@ int main(int count, char **words)
         return 1;
     size_t kept = replies < MOST_SAMPLES ? replies : MOST_SAMPLES;
     qsort(samples, kept, sizeof *samples, compare_samples);
-    printf("{\"replies\":%zu,\"p50\":%g,\"p99\":%g,\"max\":%g}\n", replies, samples[kept / 2],
-           samples[kept * 99 / 100], samples[kept - 1]);
+    SSL *tls = connections[0].tls;
+    printf("{\"replies\":%zu,\"p50\":%g,\"p99\":%g,\"max\":%g,\"tls\":\"%s, %s, %s\"}\n", replies,
+           samples[kept / 2], samples[kept * 99 / 100], samples[kept - 1], SSL_get_version(tls),
+           OBJ_nid2sn((int)SSL_get_negotiated_group(tls)), SSL_get_cipher_name(tls));
     return 0;
 }

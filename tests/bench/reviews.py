@@ -24,6 +24,7 @@ def nginx(rig):
         events {{ worker_connections 1024; }}
         http {{ {temporary} access_log off; keepalive_requests 1000000000; default_type application/json;
             server {{ listen 127.0.0.1:{port} ssl; ssl_protocols TLSv1.3; ssl_session_tickets off;
+                ssl_ecdh_curve X25519;
                 ssl_certificate {rig.serving.cert}; ssl_certificate_key {rig.serving.key};
                 ssl_client_certificate {rig.ca.cert}; ssl_verify_client on;
                 location / {{ return 200 '{CONSTANT}'; }} }} }}""")
