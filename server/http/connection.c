@@ -33,8 +33,8 @@ void connection_identify(struct connection *connection)
 {
     connection->handshaking = false;
     if (connection->session)
-        caller_refresh(&connection->caller, connection->set->port->options.tls, connection->session,
-                       clock_wall());
+        caller_refresh(&connection->caller, connection->set->port->options.tls,
+                       &connection->set->recent_chains, connection->session, clock_wall());
     if (connection->caller.identity.role == ROLE_NONE)
         return;
     if (connection->first_identity.role != ROLE_NONE)

@@ -65,6 +65,7 @@ struct connection_set {
     uint64_t request_steps;     /* calls of request_on_progress, so far */
     size_t chunked_uploads;     /* under way */
     struct deferrals deferrals;
+    struct recent_chains recent_chains;
 };
 
 /* For MHD_OPTION_NOTIFY_CONNECTION, with the set as its first argument. */

@@ -2,14 +2,10 @@
 
 #include "server/tls/client_ca.h"
 
-/* Returns NULL if the caller is accepted, or else the reason for refusing. */
-static const char *caller_verify(struct tls *tls, gnutls_session_t session, struct identity *out)
+/* Returns NULL if the chain is accepted, or else the reason for refusing. */
+static const char *caller_verify_chain(struct tls *tls, const gnutls_datum_t *chain, unsigned length,
+                                       struct identity *out)
 {
-    unsigned length = 0;
-    const gnutls_datum_t *chain = gnutls_certificate_get_peers(session, &length);
-    if (!chain || length == 0)
-        return "a client certificate is required; `bootgate init` makes them";
-
     struct version *ca = setting_hold(&tls->client_ca);
     struct version *deny_list = setting_hold(&tls->deny_list);
     const char *refusal = client_ca_verify(version_value(ca), version_value(deny_list), chain, length, out);
@@ -18,7 +14,35 @@ static const char *caller_verify(struct tls *tls, gnutls_session_t session, stru
     return refusal;
 }
 
-void caller_refresh(struct caller *caller, struct tls *tls, gnutls_session_t session, struct instant now)
+/* Returns NULL and fills in the caller's identity, or else the reason for refusing. */
+static const char *caller_identify(struct caller *caller, struct tls *tls, struct recent_chains *recent,
+                                   gnutls_session_t session, struct instant now)
+{
+    unsigned length = 0;
+    const gnutls_datum_t *chain = gnutls_certificate_get_peers(session, &length);
+    if (!chain || length == 0)
+        return "a client certificate is required; `bootgate init` makes them";
+
+    struct chain_key key;
+    if (!chain_key_of(chain, length, caller->generation, &key))
+        return "the client certificate could not be checked";
+    const struct identity *known = recent_chains_find(recent, &key, now);
+    if (known) {
+        caller->identity = *known;
+        return NULL;
+    }
+
+    struct identity identity;
+    const char *refusal = caller_verify_chain(tls, chain, length, &identity);
+    if (refusal)
+        return refusal;
+    recent_chains_add(recent, &key, &identity, now);
+    caller->identity = identity;
+    return NULL;
+}
+
+void caller_refresh(struct caller *caller, struct tls *tls, struct recent_chains *recent,
+                    gnutls_session_t session, struct instant now)
 {
     /* Each generation only rises, so their sum changes when either does. It is read before the settings
      * are, so a change during the verification causes another one at the next request. */
@@ -29,8 +53,5 @@ void caller_refresh(struct caller *caller, struct tls *tls, gnutls_session_t ses
         return;
 
     *caller = (struct caller){.generation = generation};
-    struct identity identity;
-    caller->refusal = caller_verify(tls, session, &identity);
-    if (!caller->refusal)
-        caller->identity = identity;
+    caller->refusal = caller_identify(caller, tls, recent, session, now);
 }

@@ -4,6 +4,7 @@
 
 #include "server/setting.h"
 #include "server/tls/identity.h"
+#include "server/tls/recent_chains.h"
 
 #include <gnutls/gnutls.h>
 
@@ -21,4 +22,5 @@ struct caller {
 };
 
 /* Call this on the connection's thread before each request, after the handshake. *caller starts zeroed. */
-void caller_refresh(struct caller *caller, struct tls *tls, gnutls_session_t session, struct instant now);
+void caller_refresh(struct caller *caller, struct tls *tls, struct recent_chains *recent,
+                    gnutls_session_t session, struct instant now);

@@ -26,6 +26,8 @@ def main():
             for work, ours, reference, ratio, target in PARTS[name](rig):
                 print(f"| {work} | {ours} | {reference} | {ratio:.3g} | ≤ {target:.3g}"
                       f"{'' if ratio <= target else ', **missed**'} |", flush=True)
+        for tls in sorted(rig.negotiated):
+            print(f"\nThe load negotiated {tls}.")
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ def connections(rig):
         cpu = rig.alternate({"nginx": lambda: rig.load(limit, constant=True, connections=1, reconnect=True)["cpu"],
                              "ours": lambda: rig.load(ours, connections=1, reconnect=True)["cpu"]})
     yield ("CPU for a new connection and its review", micros(cpu["ours"]), f"nginx {micros(cpu['nginx'])}",
-           cpu["ours"] / cpu["nginx"], 1)
+           cpu["ours"] / cpu["nginx"], 0.7)
 
 
 def builtin(rig):

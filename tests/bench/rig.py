@@ -68,6 +68,7 @@ class PatientBootgate(Bootgate):
 class Rig:
     def __init__(self, folder, rounds, seconds):
         self.folder, self.rounds, self.seconds = folder, rounds, seconds
+        self.negotiated = set()
         self.ca = Authority(folder / "pki")
         self.serving, self.caller, self.operator = self.ca.server(), self.ca.caller("default"), self.ca.operator()
         os.sched_setaffinity(0, [LOAD_CORE])
@@ -93,6 +94,7 @@ class Rig:
         result = json.loads(run(
             Path(bootgate_binary()).with_name("bench-load"), server.port, pair.cert, pair.key, path, kind, tokens,
             seconds or self.seconds, connections, rate, "constant" if constant else "judged", int(reconnect)).stdout)
+        self.negotiated.add(result["tls"])
         return {**result, "cpu": (cpu_seconds(server) - before) / result["replies"]}
 
     def alternate(self, jobs):

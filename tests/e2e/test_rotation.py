@@ -117,6 +117,8 @@ def test_the_client_ca_rotates_through_a_bundle_and_open_connections_follow(ca, 
         write(trust, successor.cert)
         gate.await_event("reloaded", 2, kind="client-ca")
     assert old.review(TOKEN).status == 401
+    old.close()
+    assert review_on_a_new_connection(old).status == 401
 
 
 def test_a_denied_fingerprint_is_refused_on_an_open_connection(ca, serve, manifest, tmp_path):
@@ -132,6 +134,7 @@ def test_a_denied_fingerprint_is_refused_on_an_open_connection(ca, serve, manife
                   f"{pairs[1].fingerprint().hex()}  # a lost laptop\n")
     gate.await_event("reloaded", kind="deny-callers")
     assert statuses() == [401, 401, 200]
+    assert [review_on_a_new_connection(gate.client(pair)).status for pair in pairs] == [401, 401, 200]
     write(denied, pairs[0].fingerprint().hex()[:40])
     gate.await_event("reload-failed", kind="deny-callers")
     assert statuses() == [401, 401, 200]
