@@ -131,3 +131,35 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, code: "401"}
             exp_annotations: {summary: "A caller keeps getting 401. If it is an API server, its nodes can't join."}
+
+  - name: one request for a taken name warns at once, and a dry run does not
+    interval: 1m
+    input_series:
+      - series: 'bootgate_admissions_total{instance="a", cluster="east", reason="node-taken", dry_run="false"}'
+        values: 0x5 1x30
+      - series: 'bootgate_admissions_total{instance="a", cluster="west", reason="node-taken", dry_run="true"}'
+        values: 0+1x35
+      - series: 'bootgate_admissions_total{instance="a", cluster="west", reason="node-name", dry_run="false"}'
+        values: 0+1x35
+    alert_rule_test:
+      - {eval_time: 5m, alertname: BootgateNodeNameTaken}
+      - eval_time: 6m
+        alertname: BootgateNodeNameTaken
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: east}
+            exp_annotations: {summary: A token asked for the name of an existing node in east. It may have leaked.}
+      - {eval_time: 25m, alertname: BootgateNodeNameTaken}
+
+  - name: Nodes that stay unreadable warn, and one failed read does not
+    interval: 1m
+    input_series:
+      - series: 'bootgate_admissions_total{instance="a", cluster="east", reason="node-unreadable", dry_run="false"}'
+        values: 0+2x20
+      - series: 'bootgate_admissions_total{instance="a", cluster="west", reason="node-unreadable", dry_run="false"}'
+        values: 0 1x20
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: BootgateGateFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: east, reason: node-unreadable}
+            exp_annotations: {summary: The join gate of east keeps failing with node-unreadable.}

@@ -44,6 +44,25 @@ groups:
         annotations:
           summary: Reviews for {{ $labels.cluster }} keep failing with {{ $labels.reason }}.
 
+      - alert: BootgateNodeNameTaken
+        expr: |
+          sum without (instance, pod, answer, reason, dry_run) (
+            increase(bootgate_admissions_total{reason="node-taken", dry_run="false"}[15m])
+          ) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A token asked for the name of an existing node in {{ $labels.cluster }}. It may have leaked.
+
+      - alert: BootgateGateFailing
+        expr: |
+          sum without (instance, pod, answer, dry_run) (
+            rate(bootgate_admissions_total{reason=~"node-unreadable|internal", dry_run="false"}[5m])
+          ) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The join gate of {{ $labels.cluster }} keeps failing with {{ $labels.reason }}.
+
       - alert: BootgateDiscoveryBroken
         expr: bootgate_discovery_up == 0
         for: 10m

@@ -105,7 +105,7 @@ static void write_held_reviews(struct page *page, struct tallies *tallies)
     for (size_t i = 0; i < HELD_OUTCOMES; i++)
         write_series(page, "", LABELS("outcome", held_outcome_names[i]), (double)tallies->reviews_held[i]);
     begin_family(page, "hold_overflows_total", "counter",
-                 "Reviews that could not wait, because too many were held for their cluster.");
+                 "Reviews and CSRs that could not wait, because too many were held for their cluster.");
     write_series(page, "", no_labels, (double)tallies->hold_overflows);
 }
 

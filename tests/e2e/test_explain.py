@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from harness.admission import admit
 from harness.bootgate import command, tls_flags
 from harness.client import GRANT
 from harness.metrics import samples
@@ -301,3 +302,30 @@ def test_status_shows_the_policy_in_force_and_a_failed_reload(serve, manifest, t
     assert replica["policy"] == {"sha256": digest, "rules": 2, "unmatchedRules": [{"line": 3, "clusters": ["prdo:*"]}]}
     assert replica["observe"] and len(replica["reloadFailures"]) == 1
     assert list(causes(gate))[0] == "policy-frozen" and str(policy) in causes(gate)["reload-failed"]["details"][0]
+
+
+def test_explain_names_the_token_and_node_of_a_gate_denial_and_ignores_dry_runs(serve, tmp_path):
+    path = write(tmp_path / "t.yaml", token_secret(TOKEN, annotations={"bootgate/node-name": "worker-*"}))
+    first, second = serve("--tokens", path), serve("--tokens", path)
+    admit(first.operator, "worker-0", dryRun=True)
+    assert list(causes(first)) == ["never-called"]
+    admit(second.operator, "master")
+    text = ask(first, "explain", "default", "abcdef", "--server", second.url)
+    for words in ["For node worker-*", "denied as master (node-name)", "token new --node"]:
+        assert words in text
+    assert "No review of it" not in text and "RBAC" not in text
+
+    admit(first.operator, "worker-1")
+    assert [(name, cause["details"]) for name, cause in causes(first, "--server", second.url).items()] == [
+        ("node-name", ["abcdef asked for the node master"]), ("admitted", ["abcdef asked for the node worker-1"])]
+    assert "admitted its last request" in ask(first, "explain", "default", "abcdef")
+
+
+def test_a_cluster_that_uses_the_gate_alone_has_called(serve, manifest, ca):
+    gate, pair = serve("--tokens", manifest, ca=ca), ca.operator()
+    flags = ["--ca-file", ca.cert, "--cert-file", pair.cert, "--key-file", pair.key]
+    admit(gate.operator, "worker")
+    assert "never-called" in causes(gate, *flags)
+    admit(gate.client(ca.caller("default")), "worker")
+    assert list(causes(gate, *flags)) == ["admitted"]
+    assert "join gate was last called" in ask(gate, "explain", "default", *flags)

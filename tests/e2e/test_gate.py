@@ -214,8 +214,9 @@ def test_a_silent_api_server_is_a_denial_within_the_webhooks_timeout(start, rele
     assert time.monotonic() - asked < 5
 
 
-def test_shutdown_answers_what_waits(start, release, pool):
-    gate = start("--shutdown-delay=0s")
+@pytest.mark.parametrize("build", ["asan", "tsan"])
+def test_shutdown_answers_what_waits(start, release, pool, build):
+    gate = start("--shutdown-delay=0s", build=build)
     check = pool.submit(gate.get, "/clusters/default/gate")
     reply = pool.submit(admit, gate.operator, "new")
     await_waiting(gate, 1)
@@ -241,7 +242,7 @@ def test_a_cluster_of_manifests_has_no_nodes_to_read(serve, manifest):
     assert gate.get("/clusters/default/gate").json.items() >= {"nodesReadable": False, "noAPIServer": True}.items()
 
 
-def test_a_token_given_as_the_nodes_name_is_written_nowhere(start, tenant):
+def test_a_token_given_as_the_nodes_name_is_not_shown_in_the_cause_of_a_failed_read(start, tenant):
     serve_nodes(tenant, fault=lambda exchange: exchange.fail(500))
     gate = start()
     shown = admit(gate.operator, TOKEN).body.decode()
@@ -250,3 +251,18 @@ def test_a_token_given_as_the_nodes_name_is_written_nowhere(start, tenant):
     gate.finish()
     assert gate.audit()[0]["node"].startswith("abcdef.")
     assert TOKEN[7:] not in shown + gate.stdout() + gate.stderr()
+
+
+def test_many_callers_at_once_each_get_their_own_answer(start, tenant, pool):
+    gate = start("--threads=4", build="tsan")
+
+    def ask(number):
+        node = "busy" if number % 2 else f"n{number}"
+        if number % 20 == 0:
+            assert gate.get("/clusters/default/gate").json["nodesReadable"] and samples(gate, "bootgate_tokens")
+            assert gate.get("/clusters/default/activity").status == 200
+        response = admit(gate.operator, node, uid=str(number)).json["response"]
+        return response["uid"], response["auditAnnotations"]["node"] == node, response["allowed"]
+
+    assert list(pool.map(ask, range(200))) == [(str(number), True, number % 2 == 0) for number in range(200)]
+    assert samples(gate, "bootgate_admissions_total") == [100, 100]

@@ -7,6 +7,7 @@ from urllib.parse import quote
 import pytest
 import yaml
 
+from harness.admission import admit
 from harness.client import Client
 from harness.exchange import Exchange
 from harness.metrics import samples
@@ -31,6 +32,7 @@ def gate(api, ca, serve):
                     api.kubeconfig("management"), "--metrics-listen", "127.0.0.1:0", ca=ca)
     caller = started.client(ca.caller("east", lifetime=10 * DAY))
     assert [caller.review(token, "east").answer for token in (TOKEN, MISSING)] == ["grant", "skip"]
+    assert admit(caller, "worker", MISSING, "east").reason == "not-found"
     assert caller.get("/clusters").status == 403
     return started
 
@@ -85,6 +87,7 @@ def test_each_certificates_expiry_is_exposed(gate):
 def test_no_label_comes_from_a_requests_free_text(gate, ca):
     gate.review("madeup.0123456789abcdef", "east")
     gate.review(TOKEN, "madeup")
+    admit(gate.operator, "madeup", "madeup", "east")
     gate.get("/madeup")
     gate.client(ca.caller("madeup")).review(TOKEN, "madeup")
     assert b"madeup" not in gate.get("/metrics").body

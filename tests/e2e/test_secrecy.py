@@ -7,6 +7,7 @@ import threading
 import pytest
 import yaml
 
+from harness.admission import admit
 from harness.bootgate import command
 from harness.objects import b64, discovery_secret, inline, kubeconfig, numbered_token, token_review, token_secret, write
 
@@ -93,6 +94,16 @@ def test_a_secret_in_any_part_of_a_request_is_never_shown(serve, tmp_path):
                 send("POST", "/authenticate", review, {"Authorization": f"Bearer {WHOLE}"})]
     assert_clean(*(f"{reply.headers}{reply.body.decode()}" for reply in replies), *everything_shown(gate, ["default"]))
     assert len(gate.audit(tokenID="abcdef")) == 3
+
+
+def test_a_secret_in_any_part_of_an_admission_review_is_never_shown(serve, tmp_path):
+    gate = serve("--tokens", write(tmp_path / "tokens.yaml", GOOD))
+    replies = [admit(gate.operator, WHOLE, token) for token in (WHOLE, "absent")]
+    replies += [admit(gate.operator, "worker", **options) for options in [
+        {"cluster": WHOLE}, {"operation": WHOLE}, {"userInfo": {"username": f"system:bootstrap:{WHOLE}"}},
+        {"spec": {"signerName": WHOLE}}, {"spec": {"request": b64(WHOLE)}}]]
+    assert_clean(*(reply.body.decode() for reply in replies), *everything_shown(gate, ["default"]))
+    assert len(gate.audit()) == 5
 
 
 def test_a_whole_token_given_to_a_command_shows_as_its_id_alone(serve, tmp_path):

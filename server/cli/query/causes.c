@@ -22,6 +22,13 @@ static const struct cause causes[] = {
     {"not-bootstrap-token", SUSPICION_POSSIBLE, .meaning = "a real ID came with a malformed secret"},
     {"not-found", .suspicion = SUSPICION_POSSIBLE},
 
+    /* What a kubelet asked the join gate for. */
+    {"node-taken", .suspicion = SUSPICION_POSSIBLE},
+    {"node-name", .suspicion = SUSPICION_POSSIBLE},
+    {"policy-node-name", .suspicion = SUSPICION_POSSIBLE},
+    {"bad-csr", .suspicion = SUSPICION_POSSIBLE},
+    {"node-unreadable", .suspicion = SUSPICION_POSSIBLE},
+
     /* Tokens that don't work. */
     {"expired-and-deleted", SUSPICION_POSSIBLE, .meaning = "it expired, and its Secret was then deleted",
      .remedy = "Make a new token, with a --ttl that lasts until the machine has booted."},
@@ -47,7 +54,7 @@ static const struct cause causes[] = {
     {"cache-stale", .suspicion = SUSPICION_POSSIBLE},
     {"cache-interrupted", .suspicion = SUSPICION_POSSIBLE},
     {"cache-syncing", .suspicion = SUSPICION_POSSIBLE},
-    {"observe", SUSPICION_POSSIBLE, .meaning = "bootgate runs with --observe, so every reply is a skip",
+    {"observe", SUSPICION_POSSIBLE, .meaning = "bootgate runs with --observe, so every review gets a skip, and the join gate only warns",
      .remedy = "Keep --enable-bootstrap-token-auth on, or restart bootgate without --observe."},
     {"reload-failed", SUSPICION_POSSIBLE,
      .meaning = "a changed file could not be loaded, so the change is not in force",
@@ -57,6 +64,9 @@ static const struct cause causes[] = {
      .remedy = "If a node got as far as \"Unauthorized\", check the API server's webhook with "
                "`bootgate doctor`."},
 
+    {"admitted", SUSPICION_POSSIBLE,
+     .meaning = "the join gate admitted its request, so its join may have failed later",
+     .remedy = "Check that the request was approved and signed (`kubectl get csr`)."},
     {"granted", SUSPICION_POSSIBLE, .meaning = "it was granted, so its join may have failed later",
      .remedy = "Check RBAC (kubeadm binds only the group " KUBEADM_GROUP ") and CSR approval "
                "(`kubectl get csr`)."},

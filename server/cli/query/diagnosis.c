@@ -34,7 +34,7 @@ struct diagnosis {
     const char *cluster;
     struct evidence *evidence; /* for each cause, by rank */
     json_t *summaries;         /* of each replica that answered */
-    json_t *reviews;           /* the activity of all replicas, less deletions */
+    json_t *reviews;           /* the activity of all replicas, less deletions and dry runs */
     json_t *exact_causes;      /* from a token's ID to {"rank", "deleted"}, where a reason says less */
     size_t tokens_checked;
     bool more_tokens;
@@ -171,7 +171,7 @@ static bool gather_activity(struct diagnosis *diagnosis, struct replica *replica
         json_t *event = json_array_get(events, i);
         if (span_is(json_text(event, "event"), "deleted"))
             ok = weigh_deletion(diagnosis, replica, event, &lookups);
-        else
+        else if (!json_is_true(json_member(event, "dryRun")))
             ok = json_array_append(diagnosis->reviews, event) == 0;
     }
     json_decref(events);
@@ -236,6 +236,8 @@ static struct evidence *evidence_for_review(struct diagnosis *diagnosis, const j
             return observe;
         return evidence_for(diagnosis, SPAN("granted"));
     }
+    if (span_is(json_text(event, "event"), "admitted"))
+        return evidence_for(diagnosis, SPAN("admitted"));
     const json_t *exact = json_member(diagnosis->exact_causes, json_text(event, "id").data);
     if (!exact)
         return evidence_for(diagnosis, reason);
@@ -244,6 +246,16 @@ static struct evidence *evidence_for_review(struct diagnosis *diagnosis, const j
     if (span_is(reason, "expired") || (span_is(reason, "not-found") && after_deletion))
         return &diagnosis->evidence[count_member(exact, "rank")];
     return evidence_for(diagnosis, reason);
+}
+
+static bool note_node(struct evidence *evidence, const json_t *event)
+{
+    if (!json_member(event, "node"))
+        return true;
+    struct printable_text line;
+    (void)snprintf(line.text, sizeof line.text, "%.6s asked for the node %.300s",
+                   printable_member(event, "id").text, printable_member(event, "node").text);
+    return note_detail(evidence, line.text);
 }
 
 static bool weigh_reviews(struct diagnosis *diagnosis)
@@ -256,6 +268,8 @@ static bool weigh_reviews(struct diagnosis *diagnosis)
         evidence->last_review.micros = MAX(evidence->last_review.micros, time.micros);
         if (!note_id(evidence, event, time))
             return false;
+        if (!note_node(evidence, event))
+            return false;
     }
     return true;
 }
@@ -263,9 +277,13 @@ static bool weigh_reviews(struct diagnosis *diagnosis)
 /* Without client certificates a server can't tell who calls, so any review may be the API server's. */
 static void weigh_calls(struct diagnosis *diagnosis, bool has_certificates)
 {
+    if (!has_certificates && json_array_size(diagnosis->reviews) > 0)
+        return;
     const char *key = has_certificates ? "lastCall" : "lastReview";
     for (size_t i = 0; i < json_array_size(diagnosis->summaries); i++) {
-        if (json_member(json_array_get(diagnosis->summaries, i), key))
+        const json_t *summary = json_array_get(diagnosis->summaries, i);
+        /* A cluster that uses the join gate alone asks for no reviews. */
+        if (json_member(summary, key) || json_member(summary, "lastAdmission"))
             return;
     }
     note_state(diagnosis, SPAN("never-called"));
@@ -281,7 +299,7 @@ static enum suspicion suspicion_of(const struct evidence *evidence, struct insta
     enum suspicion usual = cause_at(evidence->rank).suspicion;
     if (usual == SUSPICION_BLOCKING && evidence->holds_now)
         return SUSPICION_BLOCKING;
-    bool is_refusal = evidence->rank != cause_rank(SPAN("granted"));
+    bool is_refusal = evidence->rank != cause_rank(SPAN("granted")) && evidence->rank != cause_rank(SPAN("admitted"));
     if (is_refusal && now.micros - evidence->last_review.micros < RECENT_FOR)
         return SUSPICION_SEEN;
     if (now.micros - last_event(evidence).micros < RECENT_FOR)

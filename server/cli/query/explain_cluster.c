@@ -54,6 +54,10 @@ static void print_replica_memory(const json_t *summary)
         printf("; the API server last called it at ");
         print_time(summary, "lastCall");
     }
+    if (json_member(summary, "lastAdmission")) {
+        printf("; its join gate was last called at ");
+        print_time(summary, "lastAdmission");
+    }
     const json_t *policy = json_member(summary, "policy");
     size_t rules = json_array_size(json_member(policy, "rules"));
     if (rules > 0)

@@ -76,6 +76,8 @@ static void print_facts(const json_t *token)
     const json_t *groups = json_member(token, "groups");
     for (size_t i = 0; i < json_array_size(groups); i++)
         printf(FIELD "%s\n", i == 0 ? "Groups" : "", printable_value(json_array_get(groups, i)).text);
+    if (json_member(token, "nodeName"))
+        printf(FIELD "%s\n", "For node", printable_member(token, "nodeName").text);
     print_time_field("Created", token, "created");
     print_time_field("Expiration", token, "expires");
     if (token_finding(token, "never-expires"))
@@ -88,6 +90,18 @@ static void print_facts(const json_t *token)
                printable_member(json_array_get(findings, i), "message").text);
 }
 
+static void print_gate_decision(const json_t *decision)
+{
+    if (!decision)
+        return;
+    printf(FIELD, "Join gate");
+    print_time(decision, "time");
+    printf(": %s", printable_member(decision, "event").text);
+    if (json_member(decision, "node"))
+        printf(" as %s", printable_member(decision, "node").text);
+    printf(" (%s)\n", printable_member(decision, "reason").text);
+}
+
 static void print_history(const json_t *token)
 {
     const json_t *refused = json_member(token, "lastRefused");
@@ -97,6 +111,7 @@ static void print_history(const json_t *token)
         print_time(refused, "time");
         printf(": %s\n", printable_member(refused, "reason").text);
     }
+    print_gate_decision(json_member(token, "lastGateDecision"));
     const json_t *replicas = json_member(token, "replicas");
     for (size_t i = 0; i < json_array_size(replicas); i++) {
         const json_t *replica = json_array_get(replicas, i);
@@ -112,6 +127,19 @@ static void print_history(const json_t *token)
     }
 }
 
+static void print_advice_from_gate(const json_t *token, const json_t *decision)
+{
+    if (span_is(json_text(decision, "event"), "admitted")) {
+        printf("  The join gate admitted its last request.\n  %s\n", cause_at(cause_rank(SPAN("admitted"))).remedy);
+        return;
+    }
+    const char *verb = "denied";
+    if (json_is_true(json_member(token, "observe")))
+        verb = "would have denied";
+    struct cause cause = cause_at(cause_rank(json_text(decision, "reason")));
+    printf("  The join gate %s its last request: %s.\n  %s\n", verb, cause.meaning, cause.remedy);
+}
+
 /* Advice on a token that passes every rule, from what became of its reviews. */
 static void print_advice_from_history(const json_t *token)
 {
@@ -119,6 +147,12 @@ static void print_advice_from_history(const json_t *token)
     if (refused && time_member(refused, "time").micros >= time_member(token, "lastGranted").micros) {
         struct cause cause = cause_at(cause_rank(json_text(refused, "reason")));
         printf("  Its last review was refused: %s.\n  %s\n", cause.meaning, cause.remedy);
+    }
+    /* A request that reached the gate had been authenticated, and had passed RBAC. */
+    const json_t *decision = json_member(token, "lastGateDecision");
+    if (decision) {
+        print_advice_from_gate(token, decision);
+        return;
     }
     if (json_member(token, "lastGranted"))
         puts("  It was granted. If the node still did not join, check RBAC (its groups need "
@@ -144,7 +178,7 @@ static void print_advice(const json_t *token, const struct explain_request *requ
     if (mistyped || !stored_token_works(token))
         return;
     print_advice_from_history(token);
-    if (!json_member(token, "lastGranted") && !json_member(token, "lastRefused"))
+    if (!json_member(token, "lastGranted") && !json_member(token, "lastRefused") && !json_member(token, "lastGateDecision"))
         puts("  No review of it was seen. `kubeadm join` stops before any if the secret is mistyped, or if "
              "bootstrapsigner\n  has not signed cluster-info with the token. `bootgate doctor` checks the "
              "signatures and the webhook.");
