@@ -80,7 +80,7 @@ static void check_as_node_pattern(struct span pattern)
 {
     if (!node_pattern_valid(pattern))
         return;
-    require_printable(pattern);
+    REQUIRE(span_all(pattern, is_visible_ascii));
     REQUIRE(!span_contains(pattern, '"') && !span_contains(pattern, '\\'));
     REQUIRE(node_pattern_matches(pattern, pattern) == node_pattern_is_exact(pattern));
     if (node_pattern_matches(pattern, SPAN("worker-1.example")))
