@@ -1,4 +1,4 @@
-set(targets admission csr kubeconfig manifest policy review selector timestamp token watch)
+set(targets admission csr kubeconfig manifest node policy review selector timestamp token watch)
 list(TRANSFORM targets APPEND .c OUTPUT_VARIABLE files)
 
 include_directories(..)
