@@ -1,6 +1,8 @@
 """Real etcd, kube-apiserver, kube-controller-manager and kubelet, on loopback."""
+import contextlib
 import os
 import shutil
+import socket
 import tempfile
 from pathlib import Path
 
@@ -156,28 +158,44 @@ class Cluster:
         self.bind("system:certificates.k8s.io:certificatesigningrequests:nodeclient", "system:bootstrappers")
         return Process(self.folder, "kube-controller-manager", [
             program("kube-controller-manager"), f"--kubeconfig={self.kubeconfig}", "--secure-port=0",
-            "--controllers=csrapproving,csrsigning", "--leader-elect=false",
+            "--controllers=csrapproving,csrsigning", "--leader-elect=false", "--kube-api-qps=-1",
             f"--cluster-signing-cert-file={self.ca.cert}", f"--cluster-signing-key-file={self.ca.key}"])
 
-    def join(self, token, node="worker"):
-        """Runs a kubelet until it has a client certificate, and returns that certificate."""
+    @contextlib.contextmanager
+    def kubelet(self, node, user, *flags):
+        """Runs a kubelet in its own folder, which holds `config`: a kubeconfig for this user.
+
+        Yields the process, and the path at which it keeps a certificate that it has been issued.
+        """
         # As root a kubelet changes the host, so it runs as nobody, from a folder that nobody can reach.
-        with tempfile.TemporaryDirectory(prefix="bootgate-kubelet-") as name:
+        with tempfile.TemporaryDirectory(prefix="bootgate-kubelet-") as name, socket.socket(socket.AF_UNIX) as runtime:
             home = Path(name)
-            write(home / "bootstrap", self.config({"token": token})).chmod(0o644)
+            write(home / "config", self.config(user)).chmod(0o644)
             Path(shutil.copy(program("kubelet"), home)).chmod(0o755)
-            user = {}
+            # It waits for this runtime, which never answers, and so gets no further than its certificate.
+            runtime.bind(f"{home}/runtime.sock")
+            runtime.listen()
+            options = {}
             if os.geteuid() == 0:
                 os.chown(home, NOBODY, NOBODY)
-                user = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
-            issued = home / "pki/kubelet-client-current.pem"
+                os.chown(home / "runtime.sock", NOBODY, NOBODY)
+                options = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
             with Process(self.folder, "kubelet", [
-                    home / "kubelet", f"--bootstrap-kubeconfig={home}/bootstrap", f"--kubeconfig={home}/kubeconfig",
-                    f"--cert-dir={home}/pki", f"--root-dir={home}/root", f"--hostname-override={node}",
-                    f"--container-runtime-endpoint=unix://{home}/no-runtime.sock", "--address=127.0.0.1"],
-                    cwd=home, **user) as kubelet:
-                kubelet.until(issued.exists, 60, "a client certificate")
-                return x509.load_pem_x509_certificate(issued.read_bytes())
+                    home / "kubelet", f"--cert-dir={home}/pki", f"--root-dir={home}/root", "--address=127.0.0.1",
+                    f"--hostname-override={node}", f"--container-runtime-endpoint=unix://{home}/runtime.sock", *flags],
+                    cwd=home, **options) as kubelet:
+                yield kubelet, home / "pki/kubelet-client-current.pem"
+
+    def joining_kubelet(self, token, node):
+        return self.kubelet(node, {"token": token}, "--bootstrap-kubeconfig=config", "--kubeconfig=kubeconfig")
+
+    def join(self, token, node="worker", keep=None):
+        """Runs a kubelet until it has a client certificate, and returns that. `keep` is a path for it and its key."""
+        with self.joining_kubelet(token, node) as (kubelet, issued):
+            kubelet.until(issued.exists, 60, "a client certificate")
+            if keep:
+                write(keep, issued)
+            return x509.load_pem_x509_certificate(issued.read_bytes())
 
     def __enter__(self):
         return self
