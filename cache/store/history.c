@@ -14,7 +14,7 @@
 enum {
     OUTCOME_DELETED = REASON_COUNT,
     OUTCOME_LAST_GATED,
-    OUTCOME_GATED, /* plus the reason */
+    OUTCOME_GATED,                                  /* plus the reason */
     OUTCOME_DRY_RUN = OUTCOME_GATED + REASON_COUNT, /* plus the reason */
 };
 
@@ -72,8 +72,7 @@ static void mark_incomplete_until(struct history *history, struct instant until)
 
 static struct span history_key_write(struct history_key *key, token_id id, uint32_t outcome, struct span node)
 {
-    key->id = id;
-    key->outcome = outcome;
+    *key = (struct history_key){.id = id, .outcome = outcome};
     size_t size = MIN(node.size, sizeof key->node);
     if (size > 0)
         memcpy(key->node, node.data, size);
@@ -143,10 +142,12 @@ static void forget_history_entry(struct history *history, struct history_entry *
     free(entry);
 }
 
-/* Returns the entry for the ID, outcome and node, which becomes the newest of its kind. NULL if memory has run out.
+/* Returns the entry for the ID, outcome and node, which becomes the newest of its kind. NULL if memory has
+ * run out.
  */
 static struct history_entry *upsert_history_entry(struct history *history, enum history_kind kind,
-                                                  token_id id, uint32_t outcome, struct span node, struct instant now)
+                                                  token_id id, uint32_t outcome, struct span node,
+                                                  struct instant now)
 {
     struct history_key room;
     struct span key = history_key_write(&room, id, outcome, node);
@@ -214,7 +215,8 @@ static void remember_review(struct history *history, const struct history_review
     if (review->reason == REASON_NOT_BOOTSTRAP_TOKEN && !reviewed_id_is_known(history, review))
         return;
     enum history_kind kind = history_kind_of(history, review);
-    struct history_entry *entry = upsert_history_entry(history, kind, review->id, review->reason, NO_NODE, now);
+    struct history_entry *entry =
+        upsert_history_entry(history, kind, review->id, review->reason, NO_NODE, now);
     if (entry)
         entry->reason = review->reason;
 }
@@ -246,36 +248,45 @@ static enum history_kind history_kind_of_admission(const struct history_admissio
     return HISTORY_DENIED;
 }
 
-/* It takes a NULL entry. One that can't be given its node is forgotten. */
-static void describe_admission(struct history *history, struct history_entry *entry, const struct history_admission *admission)
+static void remember_gate_decision(struct history *history, enum history_kind kind, uint32_t outcome,
+                                   const struct history_admission *admission, struct instant now)
 {
-    if (!entry)
+    char *node = NULL;
+    if (admission->node.size > 0) {
+        node = span_copy(admission->node);
+        if (!node) {
+            mark_incomplete_until(history, now);
+            return;
+        }
+    }
+    /* A token has one last decision, whichever node it was for. */
+    struct span key_node = admission->node;
+    if (kind == HISTORY_LAST_GATED)
+        key_node = NO_NODE;
+    struct history_entry *entry = upsert_history_entry(history, kind, admission->id, outcome, key_node, now);
+    if (!entry) {
+        free(node);
         return;
-    entry->reason = admission->reason;
+    }
     drop_node_name(history, entry);
-    if (admission->node.size == 0)
-        return;
-    entry->node = span_copy(admission->node);
-    if (entry->node)
-        history->node_bytes += strlen(entry->node) + 1;
-    else
-        forget_history_entry(history, entry);
+    entry->reason = admission->reason;
+    entry->node = node;
+    if (node)
+        history->node_bytes += strlen(node) + 1;
 }
 
-static void remember_admission(struct history *history, const struct history_admission *admission, struct instant now)
+static void remember_admission(struct history *history, const struct history_admission *admission,
+                               struct instant now)
 {
     if (admission->id == 0 || admission->is_probe)
         return;
-    uint32_t outcome = OUTCOME_GATED + admission->reason;
-    if (admission->dry_run)
-        outcome = OUTCOME_DRY_RUN + admission->reason;
     enum history_kind kind = history_kind_of_admission(admission);
-    struct history_entry *entry = upsert_history_entry(history, kind, admission->id, outcome, admission->node, now);
-    describe_admission(history, entry, admission);
-    if (admission->dry_run)
+    if (admission->dry_run) {
+        remember_gate_decision(history, kind, OUTCOME_DRY_RUN + admission->reason, admission, now);
         return;
-    entry = upsert_history_entry(history, HISTORY_LAST_GATED, admission->id, OUTCOME_LAST_GATED, NO_NODE, now);
-    describe_admission(history, entry, admission);
+    }
+    remember_gate_decision(history, kind, OUTCOME_GATED + admission->reason, admission, now);
+    remember_gate_decision(history, HISTORY_LAST_GATED, OUTCOME_LAST_GATED, admission, now);
 }
 
 void history_admitted(struct history *history, const struct history_admission *admission, struct instant now)

@@ -1,5 +1,6 @@
 /* An AdmissionReview, through to its reply: what the codec keeps is judged as the whole body would be. */
 #include "cache/decode/csr.h"
+#include "cache/decode/tree.h"
 #include "server/api/admission_review.h"
 
 #include "fuzz.h"
@@ -15,7 +16,8 @@ static struct lookup lookup_seed_token(void *context, token_id id)
 static struct join_verdict judge_as_new_node(const struct join_request *request)
 {
     struct authenticator authenticator = {.lister = {lookup_seed_token, &seed_record()->facts}};
-    return join_judge(&authenticator, request, &(struct node){.outcome = NODE_NOT_FOUND}, (struct instant){0});
+    return join_judge(&authenticator, request, &(struct node){.outcome = NODE_NOT_FOUND},
+                      (struct instant){0});
 }
 
 static void require_same_verdict(const json_t *request, const struct join_verdict *verdict)
@@ -57,14 +59,17 @@ void fuzz_one(struct span input)
     json_t *root = json_loadb(input.data, input.size, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
     const json_t *request = json_object_get(root, "request");
     const json_t *resource = json_object_get(request, "resource");
-    REQUIRE(admission.creates_csr == (span_is(json_text(request, "operation"), "CREATE") &&
-                                      span_is(json_text(resource, "group"), "certificates.k8s.io") &&
-                                      span_is(json_text(resource, "resource"), "certificatesigningrequests")));
+    REQUIRE(admission.creates_csr ==
+            (span_is(json_text(request, "operation"), "CREATE") &&
+             span_is(json_text(resource, "group"), "certificates.k8s.io") &&
+             span_is(json_text(resource, "resource"), "certificatesigningrequests")));
     struct join_request kept = admission_join_request(&admission);
     struct join_verdict verdict = judge_as_new_node(&kept);
     if (admission.creates_csr)
         require_same_verdict(request, &verdict);
-    check_admission_reply(&admission, request, &(struct admission_answer){verdict.reason, verdict.id, NULL, false});
-    check_admission_reply(&admission, request, &(struct admission_answer){verdict.reason, verdict.id, "n", true});
+    check_admission_reply(&admission, request,
+                          &(struct admission_answer){verdict.reason, verdict.id, NULL, false});
+    check_admission_reply(&admission, request,
+                          &(struct admission_answer){verdict.reason, verdict.id, "n", true});
     json_decref(root);
 }

@@ -245,3 +245,21 @@ TEST(one_token_asking_for_endless_names_erases_only_that_kind)
         history_destroy(&history);
     }
 }
+
+static void admit_short_of_memory(void)
+{
+    history_init(&history, at(1));
+    faults_begin();
+    note_gate_kind(HISTORY_ADMITTED, "w-1", 10);
+    bool struck = faults_end();
+    EXPECT_EQUAL(history_totals(&history).admissions[false][REASON_OK], 1);
+    EXPECT_EQUAL(history_totals(&history).since.micros, struck ? 10 : 1);
+    struct token_history past = history_of_token(&history, 1, at(20));
+    EXPECT_TEXT(past.gate_node, past.gated.micros == 0 ? "" : "w-1");
+    history_destroy(&history);
+}
+
+TEST(short_of_memory_a_gate_decision_is_counted_and_the_gap_is_shown)
+{
+    fail_each_allocation("gate history", HEAP_OWN, admit_short_of_memory);
+}
