@@ -79,10 +79,23 @@ static EVP_PKEY *decode_key(const char *type, const unsigned char *der, size_t s
 }
 
 /* Only the key types that Kubernetes accepts are tried. Decoding a crafted key of another type can take
- * minutes. */
-EVP_PKEY *pem_read_key(struct span pem, struct problem *problem)
+ * minutes. Each try is costly in OpenSSL 3.0, so the type of public_key goes first, unless that is NULL. */
+static EVP_PKEY *decode_supported_key(const EVP_PKEY *public_key, const unsigned char *der, size_t size)
 {
     static const char *const types[] = {"RSA", "EC", "ED25519"};
+    size_t first = 0;
+    for (size_t i = 0; public_key && i < COUNT_OF(types); i++) {
+        if (EVP_PKEY_is_a(public_key, types[i]))
+            first = i;
+    }
+    EVP_PKEY *key = NULL;
+    for (size_t i = 0; i < COUNT_OF(types) && !key; i++)
+        key = decode_key(types[(first + i) % COUNT_OF(types)], der, size);
+    return key;
+}
+
+static EVP_PKEY *read_private_key(const EVP_PKEY *public_key, struct span pem, struct problem *problem)
+{
     BIO *input = open_span(pem);
     unsigned char *der = NULL;
     long size = 0;
@@ -91,8 +104,7 @@ EVP_PKEY *pem_read_key(struct span pem, struct problem *problem)
         goto out;
     if (!PEM_bytes_read_bio_secmem(&der, &size, NULL, PEM_STRING_EVP_PKEY, input, no_passphrase, NULL))
         goto out;
-    for (size_t i = 0; i < COUNT_OF(types) && !key; i++)
-        key = decode_key(types[i], der, (size_t)size);
+    key = decode_supported_key(public_key, der, (size_t)size);
 out:
     if (!key)
         problem_set(problem, "it holds no whole, unencrypted PEM private key of type RSA, EC or Ed25519");
@@ -100,6 +112,24 @@ out:
     OPENSSL_secure_clear_free(der, (size_t)size);
     BIO_free(input);
     return key;
+}
+
+EVP_PKEY *pem_read_key(struct span pem, struct problem *problem)
+{
+    return read_private_key(NULL, pem, problem);
+}
+
+EVP_PKEY *pem_read_key_of(const X509 *certificate, struct span pem, struct problem *problem)
+{
+    EVP_PKEY *key = read_private_key(X509_get0_pubkey(certificate), pem, problem);
+    if (!key)
+        return NULL;
+    if (X509_check_private_key(certificate, key) == 1)
+        return key;
+    problem_set(problem, "the key does not match the certificate");
+    ERR_clear_error();
+    EVP_PKEY_free(key);
+    return NULL;
 }
 
 X509 *pem_read_leaf(struct span pem, struct problem *problem)
@@ -112,19 +142,25 @@ X509 *pem_read_leaf(struct span pem, struct problem *problem)
     return leaf;
 }
 
+struct expiry pem_expiry(const STACK_OF(X509) * certificates)
+{
+    struct expiry expiry = {.earliest = {INT64_MAX}, .latest = {INT64_MIN}};
+    for (int i = 0; i < sk_X509_num(certificates); i++) {
+        struct instant expires = certificate_expiry(sk_X509_value(certificates, i));
+        if (expires.micros < expiry.earliest.micros)
+            expiry.earliest = expires;
+        if (expires.micros > expiry.latest.micros)
+            expiry.latest = expires;
+    }
+    return expiry;
+}
+
 bool pem_check_certificates(struct span pem, struct expiry *out, struct problem *problem)
 {
     STACK_OF(X509) *certificates = pem_read_certificates(pem, problem);
     if (!certificates)
         return false;
-    *out = (struct expiry){.earliest = {INT64_MAX}, .latest = {INT64_MIN}};
-    for (int i = 0; i < sk_X509_num(certificates); i++) {
-        struct instant expires = certificate_expiry(sk_X509_value(certificates, i));
-        if (expires.micros < out->earliest.micros)
-            out->earliest = expires;
-        if (expires.micros > out->latest.micros)
-            out->latest = expires;
-    }
+    *out = pem_expiry(certificates);
     sk_X509_pop_free(certificates, X509_free);
     return true;
 }
@@ -134,18 +170,45 @@ bool pem_check_key(struct span certificates, struct span key, struct problem *pr
     X509 *leaf = pem_read_leaf(certificates, problem);
     if (!leaf)
         return false;
-    bool ok = false;
-    EVP_PKEY *private_key = pem_read_key(key, problem);
-    if (!private_key)
-        goto out;
-    if (X509_check_private_key(leaf, private_key) != 1) {
-        problem_set(problem, "the key does not match the certificate");
-        goto out;
-    }
-    ok = true;
-out:
-    ERR_clear_error();
+    EVP_PKEY *private_key = pem_read_key_of(leaf, key, problem);
+    bool ok = private_key != NULL;
     EVP_PKEY_free(private_key);
     X509_free(leaf);
+    return ok;
+}
+
+/* Moves what a memory BIO holds to the end of out. */
+static bool drain_memory_bio(BIO *bio, struct buffer *out)
+{
+    int size = BIO_pending(bio);
+    void *bytes = buffer_extend(out, (size_t)size);
+    if (!bytes)
+        return false;
+    return BIO_read(bio, bytes, size) == size;
+}
+
+bool pem_write_certificates(const STACK_OF(X509) * certificates, struct buffer *out)
+{
+    BIO *pem = BIO_new(BIO_s_mem());
+    bool ok = pem != NULL;
+    for (int i = 0; ok && i < sk_X509_num(certificates); i++)
+        ok = PEM_write_bio_X509(pem, sk_X509_value(certificates, i)) == 1;
+    if (ok)
+        ok = drain_memory_bio(pem, out);
+    ERR_clear_error();
+    BIO_free(pem);
+    return ok;
+}
+
+bool pem_write_key(const EVP_PKEY *key, struct buffer *out)
+{
+    BIO *pem = BIO_new(BIO_s_secmem());
+    if (!pem)
+        return false;
+    bool ok = PEM_write_bio_PrivateKey(pem, key, NULL, NULL, 0, NULL, NULL) == 1;
+    if (ok)
+        ok = drain_memory_bio(pem, out);
+    ERR_clear_error();
+    BIO_free(pem);
     return ok;
 }

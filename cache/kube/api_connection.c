@@ -1,6 +1,5 @@
 #include "cache/kube/api_connection.h"
 
-#include <openssl/ssl.h>
 #include <stdlib.h>
 
 /* Each open watch keeps both of libcurl's buffers, so they are as small as libcurl allows. */
@@ -126,14 +125,6 @@ static int on_reads_done(void *context, curl_off_t to_receive, curl_off_t receiv
     return curl_easy_pause(connection->transfer.easy, CURLPAUSE_RECV) != CURLE_OK;
 }
 
-/* OpenSSL would otherwise stay in one read for as long as a server sent key updates or session tickets. */
-static CURLcode on_tls_context(CURL *easy, void *tls_context, void *unused)
-{
-    (void)easy, (void)unused;
-    SSL_CTX_clear_mode(tls_context, SSL_MODE_AUTO_RETRY);
-    return CURLE_OK;
-}
-
 static bool configure_handle(struct api_connection *connection, const struct endpoint *endpoint)
 {
     CURL *easy = connection->transfer.easy;
@@ -160,8 +151,6 @@ static bool configure_handle(struct api_connection *connection, const struct end
     errors |= curl_easy_setopt(easy, CURLOPT_NOPROGRESS, 0L);
     errors |= curl_easy_setopt(easy, CURLOPT_XFERINFOFUNCTION, on_reads_done);
     errors |= curl_easy_setopt(easy, CURLOPT_XFERINFODATA, connection);
-    if (endpoint->is_https)
-        errors |= curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, on_tls_context);
     errors |= curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header_line);
     errors |= curl_easy_setopt(easy, CURLOPT_HEADERDATA, connection);
     errors |= curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body_bytes);
@@ -348,10 +337,9 @@ static bool check_reply(const struct api_connection *connection, struct problem 
         return problem_set(problem, "%s", connection->abort_cause);
     if (transfer->running)
         return true;
-    if (transfer->result != CURLE_OK && connection->curl_error[0] != '\0')
-        return problem_set(problem, "%s", connection->curl_error);
     if (transfer->result != CURLE_OK)
-        return problem_set(problem, "%s", curl_easy_strerror(transfer->result));
+        return endpoint_transfer_problem(connection->endpoint, transfer->easy, transfer->result,
+                                         connection->curl_error, problem);
     if (connection->status == 0)
         return problem_set(problem, "the reply was cut short");
     return true;

@@ -74,11 +74,8 @@ bool client_request(struct client *client, const char *path, const char *body, s
 
     if (client->body.fault == BUFFER_FULL)
         return problem_too_large(problem, "the reply is over the limit of 32 MiB");
-    if (client->result != CURLE_OK) {
-        if (error[0] == '\0')
-            return problem_set(problem, "%s", curl_easy_strerror(client->result));
-        return problem_set(problem, "%s", error);
-    }
+    if (client->result != CURLE_OK)
+        return endpoint_transfer_problem(client->endpoint, client->easy, client->result, error, problem);
     (void)curl_easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &client->status);
 
     /* A reply that is not JSON is still a reply: the caller sees its status and its body. */

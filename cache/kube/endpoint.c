@@ -2,14 +2,19 @@
 
 #include "cache/files/file_set.h"
 #include "cache/files/pem.h"
+#include "cache/kube/proxy.h"
+#include "cache/kube/server_certificate.h"
 #include "cache/kube/url.h"
 
 #include <openssl/crypto.h>
-#include <openssl/pem.h>
+#include <openssl/x509v3.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define URL_LIMIT (8 * KIB)
+
+/* OpenSSL's security level 2, which Debian sets. RSA reaches it at 2,048 bits. */
+#define LEAST_SECURITY_BITS 112
 
 /* The TLS 1.2 suites that have forward secrecy and authenticated encryption. They are named one by one,
  * because only OpenSSL understands patterns. */
@@ -32,6 +37,8 @@ struct endpoint *endpoint_create(void)
                                   .key = empty,
                                   .token = empty,
                                   .base_url = buffer_with_limit(URL_LIMIT),
+                                  .chosen_proxy = empty,
+                                  .checked_ca = buffer_with_limit(2 * CONFIGURATION_FILE_LIMIT),
                                   .checked_chain = buffer_with_limit(2 * CONFIGURATION_FILE_LIMIT),
                                   .checked_key = empty};
     return endpoint;
@@ -51,10 +58,10 @@ void endpoint_free(struct endpoint *endpoint)
         endpoint->extra_holders--;
         return;
     }
-    struct buffer *buffers[] = {&endpoint->server,     &endpoint->server_name, &endpoint->proxy,
-                                &endpoint->ca,         &endpoint->certificate, &endpoint->key,
-                                &endpoint->token,      &endpoint->base_url,    &endpoint->checked_chain,
-                                &endpoint->checked_key};
+    struct buffer *buffers[] = {&endpoint->server,      &endpoint->server_name, &endpoint->proxy,
+                                &endpoint->ca,          &endpoint->certificate, &endpoint->key,
+                                &endpoint->token,       &endpoint->base_url,    &endpoint->checked_chain,
+                                &endpoint->checked_key, &endpoint->checked_ca,  &endpoint->chosen_proxy};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
     for (struct curl_slist *header = endpoint->headers; header; header = header->next)
@@ -150,13 +157,12 @@ static bool url_is_http_or_https(const struct url *url)
 static bool check_server_url(struct endpoint *endpoint, struct url *url, struct problem *problem)
 {
     bool well_formed = url_split(&endpoint->server, CURLU_DEFAULT_SCHEME, url);
-    if (!well_formed || !url_is_http_or_https(url) || !url->port || url->has_user)
+    if (!well_formed || !url_is_http_or_https(url) || !url->port || url->user)
         return problem_set(problem,
                            "server must be a URL like https://HOST:PORT, with no user name or query");
     endpoint->is_https = strcmp(url->scheme, "https") == 0;
-    endpoint->is_loopback = host_is_loopback(span_of(url->host));
 
-    bool stays_on_this_machine = endpoint->is_loopback && endpoint->proxy.size == 0;
+    bool stays_on_this_machine = host_is_loopback(span_of(url->host)) && endpoint->proxy.size == 0;
     if (!endpoint->is_https && !stays_on_this_machine)
         return problem_set(
             problem, "server is http:// beyond loopback, which would send tokens in clear; use https://");
@@ -166,86 +172,84 @@ static bool check_server_url(struct endpoint *endpoint, struct url *url, struct 
         return false;
     if (!build_request_headers(endpoint, url))
         return problem_no_memory(problem);
-    return true;
+    return proxy_choose(&endpoint->proxy, url, &endpoint->chosen_proxy, problem);
 }
 
-static bool check_proxy_url(const struct endpoint *endpoint, struct problem *problem)
+static bool check_ca_bundle(struct endpoint *endpoint, struct problem *problem)
 {
-    if (endpoint->proxy.size == 0)
+    if (endpoint->ca.size == 0)
         return true;
-    struct url url;
-    bool supported = false;
-    if (url_split(&endpoint->proxy, CURLU_NON_SUPPORT_SCHEME, &url))
-        supported = url_is_http_or_https(&url) || strcmp(url.scheme, "socks5") == 0;
-    url_free(&url);
-    if (!supported)
-        return problem_set(problem, "proxy-url must be an http://, https:// or socks5:// URL");
-    return true;
-}
-
-/* Moves what a memory BIO holds to the end of out. */
-static bool drain_memory_bio(BIO *bio, struct buffer *out)
-{
-    int size = BIO_pending(bio);
-    void *bytes = buffer_extend(out, (size_t)size);
-    if (!bytes)
-        return false;
-    return BIO_read(bio, bytes, size) == size;
-}
-
-/* libcurl parses PEM by its own rules, on the event loop that all clusters share. Given the original text, it
- * could pick a block that pem.c passed over, such as a key that takes minutes to decode. So it gets a fresh
- * encoding of exactly the certificates and the key that were checked. */
-static bool encode_checked_pair(struct endpoint *endpoint, struct problem *problem)
-{
-    bool ok = false;
-    STACK_OF(X509) *chain = pem_read_certificates(buffer_span(&endpoint->certificate), problem);
-    EVP_PKEY *key = pem_read_key(buffer_span(&endpoint->key), problem);
-    BIO *pem = BIO_new(BIO_s_secmem());
-    if (!chain || !key || !pem)
-        goto out;
-    for (int i = 0; i < sk_X509_num(chain); i++) {
-        if (PEM_write_bio_X509(pem, sk_X509_value(chain, i)) != 1)
-            goto out;
-    }
-    if (!drain_memory_bio(pem, &endpoint->checked_chain))
-        goto out;
-    if (PEM_write_bio_PrivateKey(pem, key, NULL, NULL, 0, NULL, NULL) != 1)
-        goto out;
-    ok = drain_memory_bio(pem, &endpoint->checked_key);
-out:
-    BIO_free(pem);
-    EVP_PKEY_free(key);
-    sk_X509_pop_free(chain, X509_free);
+    STACK_OF(X509) *bundle = pem_read_certificates(buffer_span(&endpoint->ca), problem);
+    if (!bundle)
+        return problem_locate(problem, "certificate-authority");
+    bool ok = pem_write_certificates(bundle, &endpoint->checked_ca);
+    sk_X509_pop_free(bundle, X509_free);
     if (!ok)
         return problem_no_memory(problem);
     return true;
 }
 
-static bool check_endpoint_credentials(struct endpoint *endpoint, struct problem *problem)
+/* OpenSSL would refuse these at each connection, in words that name no cause. */
+static bool check_certificate_strength(X509 *certificate, struct problem *problem)
 {
-    struct expiry expiry;
-    if (!span_all(buffer_span(&endpoint->token), is_visible_ascii))
-        return problem_set(problem, "the token holds white space or a character that no header can carry");
-    if (endpoint->ca.size > 0) {
-        if (!pem_check_certificates(buffer_span(&endpoint->ca), &expiry, problem))
-            return problem_locate(problem, "certificate-authority");
-    }
-
-    struct span certificate = buffer_span(&endpoint->certificate);
-    struct span key = buffer_span(&endpoint->key);
-    if (certificate.size == 0 && key.size == 0)
+    const EVP_PKEY *key = X509_get0_pubkey(certificate);
+    if (key && EVP_PKEY_get_security_bits(key) < LEAST_SECURITY_BITS)
+        return problem_set(problem, "its %d-bit %s key is too weak; use RSA of at least 2,048 bits, or P-256",
+                           EVP_PKEY_get_bits(key), EVP_PKEY_get0_type_name(key));
+    /* Nothing rests on the signature of a root. */
+    if (X509_get_extension_flags(certificate) & EXFLAG_SS)
         return true;
-    if (certificate.size == 0 || key.size == 0)
-        return problem_set(problem, "client-certificate and client-key must be given together");
-    if (!pem_check_certificates(certificate, &expiry, problem))
+    int signature_bits = 0;
+    (void)X509_get_signature_info(certificate, NULL, NULL, &signature_bits, NULL);
+    if (signature_bits < LEAST_SECURITY_BITS)
+        return problem_set(problem, "it is signed with a hash that is unknown or too weak, such as SHA-1");
+    return true;
+}
+
+static bool check_client_pair(struct endpoint *endpoint, struct problem *problem)
+{
+    STACK_OF(X509) *chain = pem_read_certificates(buffer_span(&endpoint->certificate), problem);
+    if (!chain)
         return problem_locate(problem, "client-certificate");
-    endpoint->certificate_expires = expiry.earliest;
+    bool ok = false;
+    EVP_PKEY *key = NULL;
+    for (int i = 0; i < sk_X509_num(chain); i++) {
+        if (!check_certificate_strength(sk_X509_value(chain, i), problem)) {
+            problem_locate(problem, i == 0 ? "client-certificate" : "a CA in client-certificate");
+            goto out;
+        }
+    }
     /* libcurl 7.88 reuses a connection whose certificate matches, whatever the key. So a kubeconfig must
      * prove here that it has the key. */
-    if (!pem_check_key(certificate, key, problem))
-        return problem_locate(problem, "client-key");
-    return encode_checked_pair(endpoint, problem);
+    key = pem_read_key_of(sk_X509_value(chain, 0), buffer_span(&endpoint->key), problem);
+    if (!key) {
+        problem_locate(problem, "client-key");
+        goto out;
+    }
+    endpoint->certificate_expires = pem_expiry(chain).earliest;
+    endpoint->key_bits = EVP_PKEY_get_bits(key);
+    ok = pem_write_certificates(chain, &endpoint->checked_chain);
+    if (ok)
+        ok = pem_write_key(key, &endpoint->checked_key);
+    if (!ok)
+        problem_no_memory(problem);
+out:
+    EVP_PKEY_free(key);
+    sk_X509_pop_free(chain, X509_free);
+    return ok;
+}
+
+static bool check_endpoint_credentials(struct endpoint *endpoint, struct problem *problem)
+{
+    if (!span_all(buffer_span(&endpoint->token), is_visible_ascii))
+        return problem_set(problem, "the token holds white space or a character that no header can carry");
+    if (!check_ca_bundle(endpoint, problem))
+        return false;
+    if (endpoint->certificate.size == 0 && endpoint->key.size == 0)
+        return true;
+    if (endpoint->certificate.size == 0 || endpoint->key.size == 0)
+        return problem_set(problem, "client-certificate and client-key must be given together");
+    return check_client_pair(endpoint, problem);
 }
 
 /* With GnuTLS or NSS, libcurl 7.88 refuses a CA held in memory and silently ignores a client certificate. */
@@ -271,8 +275,6 @@ bool endpoint_check(struct endpoint *endpoint, struct problem *problem)
         if (!buffer_ok(settings[i]))
             return problem_no_memory(problem);
     }
-    if (!check_proxy_url(endpoint, problem))
-        return false;
     struct url url;
     bool server_ok = check_server_url(endpoint, &url, problem);
     url_free(&url);
@@ -319,7 +321,7 @@ static bool configure_trusted_roots(const struct endpoint *endpoint, CURL *easy)
         return false;
     if (curl_easy_setopt(easy, CURLOPT_CAINFO, NULL) != CURLE_OK)
         return false;
-    return set_blob_option(easy, CURLOPT_CAINFO_BLOB, &endpoint->ca);
+    return set_blob_option(easy, CURLOPT_CAINFO_BLOB, &endpoint->checked_ca);
 }
 
 static bool configure_client_certificate(const struct endpoint *endpoint, CURL *easy)
@@ -331,17 +333,29 @@ static bool configure_client_certificate(const struct endpoint *endpoint, CURL *
     return set_blob_option(easy, CURLOPT_SSLKEY_BLOB, &endpoint->checked_key);
 }
 
-/* As in Go, proxy-url wins over the proxy variables, and those never apply to loopback. */
+static CURLcode on_tls_context(CURL *easy, void *tls_context, void *unused)
+{
+    (void)easy, (void)unused;
+    /* OpenSSL would otherwise stay in one read for as long as a server sent key updates or session tickets.
+     */
+    SSL_CTX_clear_mode(tls_context, SSL_MODE_AUTO_RETRY);
+    server_certificate_use_go_rules(tls_context);
+    return CURLE_OK;
+}
+
+static bool configure_tls_context(const struct endpoint *endpoint, CURL *easy)
+{
+    if (!endpoint->is_https)
+        return true;
+    return curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, on_tls_context) == CURLE_OK;
+}
+
+/* With both options set, even to nothing, libcurl reads no proxy variable. */
 static bool configure_proxy(const struct endpoint *endpoint, CURL *easy)
 {
-    if (endpoint->proxy.size > 0) {
-        if (curl_easy_setopt(easy, CURLOPT_PROXY, buffer_text(&endpoint->proxy)) != CURLE_OK)
-            return false;
-        return curl_easy_setopt(easy, CURLOPT_NOPROXY, "") == CURLE_OK;
-    }
-    if (endpoint->is_loopback)
-        return curl_easy_setopt(easy, CURLOPT_NOPROXY, "*") == CURLE_OK;
-    return true;
+    if (curl_easy_setopt(easy, CURLOPT_PROXY, buffer_text(&endpoint->chosen_proxy)) != CURLE_OK)
+        return false;
+    return curl_easy_setopt(easy, CURLOPT_NOPROXY, "") == CURLE_OK;
 }
 
 bool endpoint_configure(const struct endpoint *endpoint, CURL *easy)
@@ -374,9 +388,27 @@ bool endpoint_configure(const struct endpoint *endpoint, CURL *easy)
         return false;
     if (curl_easy_setopt(easy, CURLOPT_CONNECT_TO, endpoint->connect_to) != CURLE_OK)
         return false;
+    if (!configure_tls_context(endpoint, easy))
+        return false;
     if (!configure_trusted_roots(endpoint, easy))
         return false;
     if (!configure_client_certificate(endpoint, easy))
         return false;
     return configure_proxy(endpoint, easy);
+}
+
+bool endpoint_transfer_problem(const struct endpoint *endpoint, CURL *easy, CURLcode result,
+                               const char *detail, struct problem *problem)
+{
+    long proxy_result = X509_V_OK;
+    long server_result = X509_V_OK;
+    (void)curl_easy_getinfo(easy, CURLINFO_PROXY_SSL_VERIFYRESULT, &proxy_result);
+    (void)curl_easy_getinfo(easy, CURLINFO_SSL_VERIFYRESULT, &server_result);
+    if (result == CURLE_PEER_FAILED_VERIFICATION && proxy_result != X509_V_OK)
+        return problem_set(problem, "the proxy's certificate was refused: %s", detail);
+    if (result == CURLE_PEER_FAILED_VERIFICATION)
+        return server_certificate_problem(server_result, endpoint->ca.size > 0, problem);
+    if (detail[0] != '\0')
+        return problem_set(problem, "%s", detail);
+    return problem_set(problem, "%s", curl_easy_strerror(result));
 }

@@ -21,13 +21,18 @@ struct endpoint {
     struct buffer token;
 
     /* Set by endpoint_check. */
-    struct buffer base_url;      /* what requests start with; no slash ends it */
-    struct buffer checked_chain; /* certificate and key, encoded afresh for libcurl */
+    struct buffer base_url;     /* what requests start with; no slash ends it */
+    struct buffer chosen_proxy; /* from proxy or the environment; empty for a direct connection */
+    /* libcurl parses PEM by its own rules, on the event loop that all clusters share. Given the original
+     * text, it could pick a block that we and Go pass over, such as a key that takes minutes to decode. So it
+     * gets a fresh encoding of exactly the certificates and the key that were checked. */
+    struct buffer checked_ca;
+    struct buffer checked_chain;
     struct buffer checked_key;
     struct curl_slist *headers; /* Accept comes first */
     struct curl_slist *connect_to;
     bool is_https;
-    bool is_loopback;
+    int key_bits;                       /* zero without a key */
     struct instant certificate_expires; /* zero without one */
 
     unsigned extra_holders;
@@ -49,3 +54,7 @@ bool endpoint_equal(const struct endpoint *a, const struct endpoint *b);
 
 /* Sets up a fresh handle with all but the URL. The endpoint must outlive the handle. */
 MUST_CHECK bool endpoint_configure(const struct endpoint *endpoint, CURL *easy);
+
+/* Says why a transfer on such a handle failed, and returns false. detail is libcurl's error buffer. */
+bool endpoint_transfer_problem(const struct endpoint *endpoint, CURL *easy, CURLcode result,
+                               const char *detail, struct problem *problem);

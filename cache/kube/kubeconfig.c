@@ -3,7 +3,6 @@
 #include "auth/base/printable.h"
 #include "cache/decode/base64.h"
 #include "cache/decode/document.h"
-#include "cache/files/pem.h"
 #include "cache/kube/url.h"
 
 #include <limits.h>
@@ -16,6 +15,7 @@
 #define UNTRUSTED_CLIENT_CERTIFICATES 10
 #define UNTRUSTED_KEY_LIMIT (4 * KIB)
 #define UNTRUSTED_KEY_BITS 4096
+#define UNSUPPORTED_CREDENTIAL "is not supported; use a client certificate, token or tokenFile"
 #define SERVICE_ACCOUNT "/var/run/secrets/kubernetes.io/serviceaccount/"
 
 struct kubeconfig_reader {
@@ -81,8 +81,18 @@ static bool copy_text_field(const struct kubeconfig_reader *reader, const json_t
     return true;
 }
 
+/* An entry with no name has the empty one. */
+static bool entry_has_name(const json_t *entry, struct span name)
+{
+    const json_t *value = json_member(entry, "name");
+    if (!json_is_object(entry) || (value && !json_is_string(value)))
+        return false;
+    return span_equal(json_span(value), name);
+}
+
 /* Follows a reference by name, such as a context's "cluster". It finds the entry of the top-level list whose
- * name is referrer[key], and gives that entry's field. */
+ * name is referrer[key], and gives that entry's field. As in kubectl, a reference that is not set leads to
+ * the entry with no name, or else to NULL. */
 static bool find_named_entry(const struct kubeconfig_reader *reader, const json_t *referrer, const char *key,
                              const char *list, const char *field, const json_t **out)
 {
@@ -93,13 +103,13 @@ static bool find_named_entry(const struct kubeconfig_reader *reader, const json_
     const json_t *found = NULL;
     for (size_t i = 0; i < json_array_size(entries); i++) {
         const json_t *entry = json_array_get(entries, i);
-        if (!span_equal(json_text(entry, "name"), name))
+        if (!entry_has_name(entry, name))
             continue;
         if (found)
-            return refuse_field(reader, entry, "name", "is given to two entries of one list");
+            return refuse_field(reader, entry, "name", "is the same in two entries of one list");
         found = entry;
     }
-    if (!found)
+    if (!found && name.size > 0)
         return problem_at(reader->problem, document_line(reader->document, referrer, key),
                           "%s is \"%s\", which is not among the %s", key, excerpt_of(name).text, list);
     *out = json_member(found, field);
@@ -181,13 +191,26 @@ static bool read_cluster_entry(const struct kubeconfig_reader *reader, const jso
                           &endpoint->ca);
 }
 
+/* No API server takes a password any more. kubectl works beside a leftover one only because the client
+ * certificate gets it in, and it refuses one beside a token. */
+static bool check_leftover_password(const struct kubeconfig_reader *reader, const json_t *user)
+{
+    static const char *const basic[] = {"username", "password", NULL};
+    if (field_is_set(user, "token") || field_is_set(user, "tokenFile"))
+        return require_unset(reader, user, basic, "is given together with a token; remove it");
+    if (field_is_set(user, "client-certificate") || field_is_set(user, "client-certificate-data"))
+        return true;
+    return require_unset(reader, user, basic, UNSUPPORTED_CREDENTIAL);
+}
+
 static bool read_user_entry(const struct kubeconfig_reader *reader, const json_t *user)
 {
-    static const char *const unsupported[] = {"exec", "auth-provider", "username", "password", NULL};
+    static const char *const unsupported[] = {"exec", "auth-provider", NULL};
     static const char *const impersonation[] = {"as", "as-uid", "as-groups", "as-user-extra", NULL};
     struct endpoint *endpoint = reader->endpoint;
-    if (!require_unset(reader, user, unsupported,
-                       "is not supported; use a client certificate, token or tokenFile"))
+    if (!require_unset(reader, user, unsupported, UNSUPPORTED_CREDENTIAL))
+        return false;
+    if (!check_leftover_password(reader, user))
         return false;
     if (!require_unset(reader, user, impersonation, "asks for impersonation, which is not supported"))
         return false;
@@ -207,7 +230,6 @@ static bool read_user_entry(const struct kubeconfig_reader *reader, const json_t
 
 static bool read_current_context(void *context, const struct document *document, struct problem *problem)
 {
-    (void)problem;
     struct kubeconfig_reader *reader = context;
     reader->document = document;
     const json_t *root = document->root;
@@ -216,19 +238,18 @@ static bool read_current_context(void *context, const struct document *document,
     const json_t *user = NULL;
     if (field_is_set(root, "kind") && !span_is(json_text(root, "kind"), "Config"))
         return refuse_field(reader, root, "kind", "is not Config, so this is not a kubeconfig");
-    struct span name;
-    if (!get_text_field(reader, root, "current-context", &name))
-        return false;
-    if (name.size == 0)
-        return refuse_field(reader, root, "current-context", "is not set; run `kubectl config use-context`");
     if (!find_named_entry(reader, root, "current-context", "contexts", "context", &current))
         return false;
     if (!find_named_entry(reader, current, "cluster", "clusters", "cluster", &cluster))
         return false;
-    if (field_is_set(current, "user")) {
-        if (!find_named_entry(reader, current, "user", "users", "user", &user))
-            return false;
-    }
+    if (!find_named_entry(reader, current, "user", "users", "user", &user))
+        return false;
+    if (!field_is_set(root, "clusters"))
+        return problem_set(problem, "it lists no clusters, so it is not a kubeconfig, or is an empty one");
+    if (!cluster && !current && !field_is_set(root, "current-context"))
+        return refuse_field(reader, root, "current-context", "is not set; run `kubectl config use-context`");
+    if (!cluster && !field_is_set(current, "cluster"))
+        return problem_set(problem, "the current context names no cluster");
     if (!read_cluster_entry(reader, cluster))
         return false;
     return read_user_entry(reader, user);
@@ -295,16 +316,8 @@ static bool check_untrusted_endpoint(const struct endpoint *endpoint, struct pro
 {
     if (!endpoint->is_https)
         return problem_set(problem, "server is http://; a discovered kubeconfig must be https://");
-    if (endpoint->key.size == 0)
-        return true;
-
     /* Each handshake signs with the key on the event loop, so a huge key would delay every other cluster. */
-    EVP_PKEY *key = pem_read_key(buffer_span(&endpoint->key), problem);
-    if (!key)
-        return false;
-    int bits = EVP_PKEY_get_bits(key);
-    EVP_PKEY_free(key);
-    if (bits > UNTRUSTED_KEY_BITS || endpoint->key.size > UNTRUSTED_KEY_LIMIT)
+    if (endpoint->key_bits > UNTRUSTED_KEY_BITS || endpoint->key.size > UNTRUSTED_KEY_LIMIT)
         return problem_too_large(problem, "client-key is over the limit of 4,096 bits or 4 KiB");
     return true;
 }

@@ -25,7 +25,12 @@ static bool url_read_parts(CURLU *handle, struct url *out)
         return false;
     if (curl_url_get(handle, CURLUPART_PATH, &out->path, 0) != CURLUE_OK)
         return false;
-    out->has_user = url_has_part(handle, CURLUPART_USER, CURLUE_NO_USER);
+    CURLUcode code = curl_url_get(handle, CURLUPART_USER, &out->user, 0);
+    if (code != CURLUE_OK && code != CURLUE_NO_USER)
+        return false;
+    code = curl_url_get(handle, CURLUPART_PASSWORD, &out->password, 0);
+    if (code != CURLUE_OK && code != CURLUE_NO_PASSWORD)
+        return false;
     (void)curl_url_get(handle, CURLUPART_PORT, &out->port, CURLU_DEFAULT_PORT);
     return true;
 }
@@ -51,6 +56,10 @@ void url_free(struct url *url)
     curl_free(url->host);
     curl_free(url->port);
     curl_free(url->path);
+    curl_free(url->user);
+    if (url->password)
+        explicit_bzero(url->password, strlen(url->password));
+    curl_free(url->password);
     *url = (struct url){0};
 }
 

@@ -9,7 +9,8 @@ struct url {
     char *host; /* an IPv6 address has its brackets */
     char *port; /* the scheme's default where none is given; NULL if libcurl knows of none */
     char *path;
-    bool has_user;
+    char *user; /* NULL if absent, as is the password; both stay percent-encoded */
+    char *password;
 };
 
 /* flags are libcurl's CURLU_* bits. False where the URL is malformed, or has a query or fragment that we

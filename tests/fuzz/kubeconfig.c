@@ -37,7 +37,7 @@ static void require_safe(const struct endpoint *endpoint)
 {
     struct span url = buffer_span(&endpoint->base_url);
     REQUIRE(span_take_prefix(&url, endpoint->is_https ? "https://" : "http://"));
-    REQUIRE(endpoint->is_https || (endpoint->proxy.size == 0 &&
+    REQUIRE(endpoint->is_https || (endpoint->chosen_proxy.size == 0 &&
                                    (span_take_prefix(&url, "127.") || span_take_prefix(&url, "[::1]:") ||
                                     strncasecmp(url.data, "localhost:", 10) == 0)));
     REQUIRE(!strpbrk(url.data, "?# \r\n"));

@@ -3,6 +3,7 @@
 
 #include "cache/clock.h"
 #include "cache/files/pem.h"
+#include "cache/kube/server_certificate.h"
 #include "server/cli/certificate.h"
 
 #define NAMES_LIMIT (64 * KIB)
@@ -61,31 +62,29 @@ static void report_wrong_name(struct report *report, const char *check, const ch
     buffer_free(&hosts);
 }
 
+static const char *verification_remedy(const struct connection_remedies *remedies, long result)
+{
+    if (server_certificate_has_wrong_ca(result))
+        return remedies->wrong_ca;
+    if (result == X509_V_ERR_CERT_HAS_EXPIRED)
+        return remedies->expired;
+    if (result == X509_V_ERR_CERT_NOT_YET_VALID)
+        return "Set this machine's clock, or that of the one that issued it.";
+    if (result == X509_V_ERR_INVALID_PURPOSE)
+        return "Give the server its own certificate, and not a client's.";
+    return "Issue a new certificate that does not have this fault.";
+}
+
 static void report_unverified(struct report *report, const char *check,
-                              const struct connection_remedies *remedies, const struct client *client)
+                              const struct connection_remedies *remedies, const struct client *client,
+                              const char *cause)
 {
     long result = X509_V_OK;
     (void)curl_easy_getinfo(client->easy, CURLINFO_SSL_VERIFYRESULT, &result);
-    const char *cause = X509_verify_cert_error_string(result);
-    /* libcurl checks the host name itself, after OpenSSL has accepted the chain. So a failure with no
-     * specific error from OpenSSL is a wrong name. */
-    if (result == X509_V_OK || result == X509_V_ERR_UNSPECIFIED)
+    if (server_certificate_has_wrong_host(result))
         report_wrong_name(report, check, remedies->wrong_name, client);
-    else if (result == X509_V_ERR_CERT_HAS_EXPIRED)
-        report_trouble(report, GRADE_FAIL, check, remedies->expired,
-                       "the server's certificate or its CA has expired");
-    else if (result == X509_V_ERR_CERT_NOT_YET_VALID)
-        report_trouble(report, GRADE_FAIL, check,
-                       "Set this machine's clock, or that of the one that issued it.",
-                       "the server's certificate is not valid yet");
-    else if (result == X509_V_ERR_INVALID_PURPOSE)
-        report_trouble(report, GRADE_FAIL, check, "Give the server its own certificate, and not a client's.",
-                       "the server's certificate is not meant for a server");
     else
-        report_trouble(report, GRADE_FAIL, check, remedies->wrong_ca,
-                       "wrong CA: the server's certificate is not signed by %s (%s)",
-                       client->endpoint->ca.size > 0 ? "the kubeconfig's CA" : "a CA that this system trusts",
-                       cause);
+        report_trouble(report, GRADE_FAIL, check, verification_remedy(remedies, result), "%s", cause);
 }
 
 static const char *transport_remedy(CURLcode result)
@@ -125,7 +124,7 @@ bool check_connection(struct report *report, const char *check, const struct con
             return true;
     }
     if (client->result == CURLE_PEER_FAILED_VERIFICATION)
-        report_unverified(report, check, remedies, client);
+        report_unverified(report, check, remedies, client, problem.text);
     else
         report_trouble(report, GRADE_FAIL, check, transport_remedy(client->result), "%s", problem.text);
     return false;

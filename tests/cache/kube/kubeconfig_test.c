@@ -101,6 +101,7 @@ TEST(what_is_unsafe_or_unsupported_is_refused_by_name)
         {SERVER, "exec: {command: x}", ":4: exec is not supported"},
         {SERVER, "auth-provider: {name: x}", "auth-provider is not"},
         {SERVER, "password: " SAMPLE_SECRET, "password is not"},
+        {SERVER, "username: admin, token: t", "username is given together with a token"},
         {SERVER, "as: admin", "impersonation"},
         {SERVER, "as-user-extra: {a: [b]}", "impersonation"},
         {SERVER, "token: 12345", "quote the value"},
@@ -127,7 +128,13 @@ TEST(a_reference_that_is_missing_or_ambiguous_is_refused)
 {
     static const char *const cases[][2] = {
         {"kind: Secret", "not a kubeconfig"},
-        {"kind: Config", "use-context"},
+        {"{\"type\": \"service_account\"}", "not a kubeconfig"},
+        {"[1]", "expected keys and values"},
+        {"kind: Config", "lists no clusters"},
+        {"clusters: [{name: k}]", "use-context"},
+        {"contexts: [{name: 1, context: {cluster: k}}]\nclusters: [{name: k}]", "use-context"},
+        {"contexts: [{context: {namespace: n}}]\nclusters: [{name: k}]", "names no cluster"},
+        {"contexts: [{name: ''}, {}]", "two entries"},
         {"current-context: c", "\"c\", which is not among the contexts"},
         {"current-context: c\ncontexts: [{name: c}, {name: c}]", "two entries"},
         {"current-context: c\ncontexts: [{name: c, context: {cluster: k}}]", "not among the clusters"},

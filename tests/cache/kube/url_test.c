@@ -16,9 +16,9 @@ static bool splits(const char *text)
 
 TEST(a_url_is_split_and_gains_its_default_port)
 {
-    EXPECT(splits("https://[::1]/a:b") && !url.has_user);
+    EXPECT(splits("https://[::1]/a:b") && !url.user);
     EXPECT_TEXT(text_of("%s %s %s %s", url.scheme, url.host, url.port, url.path), "https [::1] 443 /a:b");
-    EXPECT(splits("http://user@api.test:8001") && url.has_user);
+    EXPECT(splits("http://user@api.test:8001") && url.user);
     EXPECT_TEXT(url.port, "8001");
 }
 
