@@ -1,5 +1,5 @@
 /* A borrowed run of bytes. It may hold NUL, and is never assumed to end with one.
- * Nothing in this folder keeps state of its own, so any thread may call any of its functions. */
+ * Any thread may call any function in this folder. */
 #pragma once
 
 #include <stdbool.h>

@@ -21,6 +21,8 @@ void follower_stop(struct follower *follower)
     if (follower->queued)
         follower_leave_queue(follower);
     follower->stopped = true;
+    if (follower->is_failing)
+        observer_reload_gone(follower->followers->observer, follower->type->kind, follower->source);
     if (follower->type->stop)
         follower->type->stop(follower->context);
     if (!follower->busy)

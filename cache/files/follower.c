@@ -63,8 +63,9 @@ bool follower_end_busy(struct follower *follower)
     return false;
 }
 
-void follower_report_reload(const struct follower *follower, const struct problem *fault)
+void follower_report_reload(struct follower *follower, const struct problem *fault)
 {
+    follower->is_failing = fault != NULL;
     observer_reload(follower->followers->observer, follower->type->kind, follower->source, fault);
 }
 
@@ -144,7 +145,7 @@ static void finish_load(struct load *load)
         follower->retry = (struct retry){0};
     if (!apply_load(follower, load))
         note_load_failure(follower, &load->problem);
-    else if (!is_first && !follower->type->next_load)
+    else if (follower->is_failing || (!is_first && !follower->type->next_load))
         follower_report_reload(follower, NULL);
 }
 

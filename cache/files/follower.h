@@ -17,6 +17,7 @@ struct follower {
     int64_t still_since;    /* when that was first seen */
     int64_t settling_since; /* when the files were first seen to differ from those loaded; or zero */
     bool reported_unsettled;
+    bool is_failing; /* the observer last heard of a failure */
     struct retry retry;
     bool lacked_thread; /* its last load could not start, so even a change waits for the retry */
     bool loaded_once;
@@ -41,4 +42,4 @@ bool follower_end_busy(struct follower *follower);
 void follower_free(struct follower *follower);
 
 /* fault is NULL for a reload that succeeded. */
-void follower_report_reload(const struct follower *follower, const struct problem *fault);
+void follower_report_reload(struct follower *follower, const struct problem *fault);

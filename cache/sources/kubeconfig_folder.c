@@ -89,6 +89,8 @@ static void remove_folder_file(struct folder *folder, struct known_file *file)
 {
     if (file->follower)
         follower_stop(file->follower);
+    else if (file->added)
+        observer_reload_gone(&folder->fleet->observer, "kubeconfig", file->path);
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the table is freed only with its last file */
     HASH_DELETE(hh, folder->files, file);
     free(file);

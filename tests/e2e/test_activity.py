@@ -234,3 +234,24 @@ def test_a_bad_discovered_kubeconfig_names_its_secret_until_it_is_mended_or_dele
     else:
         management.delete("blue-kubeconfig", "ns")
     gate.until(lambda: not failing(gate), 10, "the failure to end")
+
+
+@pytest.mark.parametrize("flag, name", [("--kubeconfig-dir", "east.yaml"), ("--kubeconfig-dir", "no name.yaml"),
+                                        ("--tokens", "east.yaml")])
+def test_a_failure_ends_when_its_file_has_gone(serve, tmp_path, flag, name):
+    (tmp_path / "folder").mkdir()
+    gate = serve(flag, tmp_path / "folder")
+    path = write(tmp_path / "folder" / name, "{")
+    gate.until(lambda: failing(gate), 10, "the failure")
+    path.unlink()
+    gate.until(lambda: not failing(gate), 10, "the failure to end")
+
+
+def test_a_failure_ends_when_its_folder_is_back_unchanged(serve, tmp_path):
+    folder = tmp_path / "folder"
+    folder.mkdir()
+    gate = serve("--kubeconfig-dir", folder)
+    folder.rmdir()
+    gate.until(lambda: failing(gate), 10, "the failure")
+    folder.mkdir()
+    gate.until(lambda: not failing(gate), 10, "the failure to end")
