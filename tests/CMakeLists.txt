@@ -33,7 +33,7 @@ function(bootgate_suites library)
 endfunction()
 
 bootgate_suites(auth)
-target_link_options(test-auth PRIVATE LINKER:--wrap=RAND_priv_bytes)
+target_link_options(test-auth PRIVATE LINKER:--wrap=RAND_priv_bytes,--wrap=tsearch)
 bootgate_suites(cache test-rig)
 bootgate_suites(server test-rig $<LINK_LIBRARY:WHOLE_ARCHIVE,${MICROHTTPD_ARCHIVE}>)
 target_link_options(test-server PRIVATE LINKER:--wrap=sendmsg)

@@ -1,6 +1,7 @@
 #include "auth/base/printable.h"
 
-#include <stdatomic.h>
+#include "auth/base/public_words.h"
+
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -8,7 +9,6 @@
 
 enum {
     ID_LENGTH = 6,
-    SECRET_LENGTH = 16,
     ESCAPE_SIZE = 16,
 };
 
@@ -60,25 +60,10 @@ static struct span take_character(struct span *input, char escape[ESCAPE_SIZE])
     return span_of(escape);
 }
 
-static bool (*_Atomic public_words)(struct span word);
-
-void printable_set_public_words(bool (*is_public)(struct span word))
-{
-    public_words = is_public;
-}
-
-static bool word_is_public(struct span word)
-{
-    bool (*is_public)(struct span) = public_words;
-    if (!is_public)
-        return false;
-    return is_public(word);
-}
-
 /* word is a whole run of letters and digits. */
 static bool may_be_secret(struct span word, bool after_id, enum concealment concealment)
 {
-    if (word.size < SECRET_LENGTH)
+    if (word.size < SHORTEST_CONCEALED_WORD)
         return false;
     if (concealment == CONCEAL_LONG_RUNS)
         return true;
@@ -86,7 +71,7 @@ static bool may_be_secret(struct span word, bool after_id, enum concealment conc
         return false;
     if (concealment == CONCEAL_TOKENS_AND_NAMES)
         return true;
-    return !word_is_public(word);
+    return !is_public_word(word);
 }
 
 /* The input is copied in pieces, each a word or one other character. A piece is copied whole or not at all,
@@ -149,7 +134,7 @@ static bool is_camel_case(struct span key)
             lower_case_run++;
         else
             lower_case_run = 0;
-        if (lower_case_run == SECRET_LENGTH)
+        if (lower_case_run == SHORTEST_CONCEALED_WORD)
             return false;
     }
     return true;

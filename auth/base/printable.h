@@ -12,10 +12,6 @@ enum concealment {
     CONCEAL_LONG_RUNS, /* any 16 letters and digits in a row, so base64 too: for values from a Secret */
 };
 
-/* A cluster's name can look like a token. From this call on, CONCEAL_TOKENS shows a run of 16 or more letters
- * and digits if is_public accepts it. Any thread may then call is_public. NULL makes no word public. */
-void printable_set_public_words(bool (*is_public)(struct span word));
-
 /* Always ends out with NUL, and with "..." where it had to cut. size is at least 16. */
 void printable_write(char *out, size_t size, struct span input, enum concealment concealment);
 

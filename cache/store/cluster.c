@@ -1,7 +1,7 @@
 #include "cache/store/cluster.h"
 
+#include "auth/base/public_words.h"
 #include "cache/clock.h"
-#include "cache/store/public_words.h"
 
 #include <stdlib.h>
 #include <string.h>

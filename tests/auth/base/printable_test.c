@@ -1,5 +1,6 @@
 #include "auth/base/printable.h"
 
+#include "auth/base/public_words.h"
 #include "support/sample.h"
 #include "support/suite.h"
 
@@ -71,21 +72,16 @@ TEST(a_long_key_is_shown_only_where_it_is_a_camel_case_word)
     EXPECT_TEXT(excerpt_of_key("YWFhYWFhYWFhYWFhYWFhYQ==").text, "[hidden]==");
 }
 
-static bool is_production_payments(struct span word)
-{
-    return span_is(word, "productionpayments");
-}
-
 TEST(a_public_word_is_shown_only_in_paths_and_messages)
 {
     struct span text = SPAN("cluster.productionpayments abcdef.0123456789abcdef");
     char out[128];
-    printable_set_public_words(is_production_payments);
+    EXPECT(public_words_add("cluster.productionpayments"));
     printable_write(out, sizeof out, text, CONCEAL_TOKENS);
     EXPECT(span_is(span_of(out), "cluster.productionpayments abcdef.[hidden]"));
     printable_write(out, sizeof out, text, CONCEAL_TOKENS_AND_NAMES);
     EXPECT(span_is(span_of(out), "cluster.[hidden] abcdef.[hidden]"));
     printable_write(out, sizeof out, text, CONCEAL_LONG_RUNS);
     EXPECT(span_is(span_of(out), "cluster.[hidden] abcdef.[hidden]"));
-    printable_set_public_words(NULL);
+    public_words_remove("cluster.productionpayments");
 }

@@ -1,32 +1,38 @@
-#include "cache/store/public_words.h"
-
-#include "auth/base/printable.h"
-#include "auth/token.h"
+#include "auth/base/public_words.h"
 
 #include <pthread.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
-#include <uthash.h>
 
 struct public_word {
-    UT_hash_handle hh;
+    struct span text; /* first, so that a span can be compared with a word */
     size_t uses;
-    char text[];
+    char bytes[];
 };
 
-/* Any message may be made printable, anywhere, so the table is the process's. Nothing else is called under
- * its lock. */
+/* Any message may be made printable, anywhere, so the tree is the process's. */
 static pthread_mutex_t words_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct public_word *words;
+static void *words;
+
+static int compare_words(const void *first, const void *second)
+{
+    const struct span *a = first;
+    const struct span *b = second;
+    if (a->size != b->size)
+        return (a->size > b->size) - (a->size < b->size);
+    return memcmp(a->data, b->data, a->size);
+}
 
 static struct public_word *find_public_word(struct span text)
 {
-    struct public_word *word;
-    HASH_FIND(hh, words, text.data, (unsigned)text.size, word);
-    return word;
+    struct public_word **found = tfind(&text, &words, compare_words);
+    if (!found)
+        return NULL;
+    return *found;
 }
 
-static bool is_public_word(struct span text)
+bool is_public_word(struct span text)
 {
     pthread_mutex_lock(&words_lock);
     bool found = find_public_word(text) != NULL;
@@ -43,7 +49,7 @@ static bool take_long_word(struct span *name, struct span *word)
             return false;
         *name = (struct span){dot + 1, name->size - (size_t)(dot + 1 - name->data)};
         *word = span_take_while(name, is_letter_or_digit);
-        if (word->size >= TOKEN_SECRET_LENGTH)
+        if (word->size >= SHORTEST_CONCEALED_WORD)
             return true;
     }
 }
@@ -55,13 +61,12 @@ static bool add_public_word(struct span text)
         word->uses++;
         return true;
     }
-    word = calloc(1, sizeof *word + text.size);
+    word = malloc(sizeof *word + text.size);
     if (!word)
         return false;
-    word->uses = 1;
-    memcpy(word->text, text.data, text.size);
-    HASH_ADD_KEYPTR(hh, words, word->text, (unsigned)text.size, word);
-    if (word->hh.tbl)
+    *word = (struct public_word){.text = {word->bytes, text.size}, .uses = 1};
+    memcpy(word->bytes, text.data, text.size);
+    if (tsearch(word, &words, compare_words))
         return true;
     free(word);
     return false;
@@ -72,19 +77,16 @@ static void remove_words_of(struct span name)
     struct span text;
     while (take_long_word(&name, &text)) {
         struct public_word *word = find_public_word(text);
-        if (!word)
-            continue;
         word->uses--;
         if (word->uses > 0)
             continue;
-        HASH_DELETE(hh, words, word);
+        (void)tdelete(word, &words, compare_words);
         free(word);
     }
 }
 
 bool public_words_add(const char *name)
 {
-    printable_set_public_words(is_public_word);
     struct span rest = span_of(name);
     struct span text;
     bool added = true;
