@@ -1,5 +1,7 @@
 """bootgate and the real kubectl, given the same kubeconfig and environment, do the same."""
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
 
 from harness.bootgate import command
 from harness.client import GRANT, SYNCING
@@ -39,6 +41,15 @@ def joined(*pairs):
     return "".join(pair.cert.read_text() for pair in pairs)
 
 
+def with_serial(pair, issuer, serial):
+    """Another CA certificate of the same name and key."""
+    model = x509.load_pem_x509_certificate(pair.cert.read_bytes())
+    builder = x509.CertificateBuilder(model.issuer, model.subject, model.public_key(), serial, model.not_valid_before,
+                                      model.not_valid_after, list(model.extensions))
+    signed = builder.sign(serialization.load_pem_private_key(issuer.key.read_bytes(), None), hashes.SHA256())
+    return Pair(write(pair.cert.with_name(f"{serial}.crt"), signed.public_bytes(serialization.Encoding.PEM)), pair.key)
+
+
 def test_entries_with_no_name_and_a_leftover_username_are_accepted(api, serve):
     def without_names(config, *kinds):
         for kind in kinds:
@@ -73,6 +84,7 @@ def test_a_chain_is_trusted_only_where_kubectl_trusts_it(issue, serve, stack, tm
     forged = issue("forged", "api", HOST, issuer=leaf)
     alone = issue("alone", "api", HOST)
     shallow = issue("shallow", "root", IS_CA + ",pathlen:0", key=same_key)
+    decoys = [with_serial(middles[0], new, serial) for serial in range(1, 101)]
     trusted_block = joined(new).replace("CERTIFICATE", "TRUSTED CERTIFICATE")
     # What the server sends, the kubeconfig's CA, and the words of the refusal.
     cases = {
@@ -89,6 +101,7 @@ def test_a_chain_is_trusted_only_where_kubectl_trusts_it(issue, serve, stack, tm
         "other-case": ([leaf], joined(issue("case", "ROOT", IS_CA, key=same_key)), "wrong CA"),
         "not-a-ca": ([leaf], joined(issue("usage", "root", "keyUsage=keyCertSign", key=same_key)), "wrong CA"),
         "trusted-block": ([leaf], joined(old) + trusted_block, "wrong CA"),
+        "too-many-signatures": ([below, *decoys, middles[1]], joined(new), "wrong CA"),
         "too-deep": ([below, *middles], joined(shallow), "path length"),
         "common-name": ([issue("cn", "127.0.0.1", "keyUsage=digitalSignature", issuer=new)], joined(new), "wrong host"),
         "other-host": ([issue("host", "api", "subjectAltName=DNS:a.test", issuer=new)], joined(new), "wrong host"),
