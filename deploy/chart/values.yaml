@@ -1,3 +1,6 @@
+# For a parent chart that names this value in its dependency's `condition`.
+enabled: true
+
 image:
   # No image is published. Build deploy/Dockerfile, push it, and name it here.
   repository: localhost/bootgate
@@ -44,6 +47,15 @@ service:
   loadBalancerSourceRanges: []
   externalTrafficPolicy: ""   # Local keeps the caller's address in the audit log
 
+# For in-cluster only. Give every API server its admission file first, or joins fail: see docs/join-gate.md.
+joinGate:
+  # Lets the pods get Nodes, and installs the webhook configuration if its CA is known.
+  enabled: false
+  # The CA in PEM, as from --set-file joinGate.caBundle=pki/ca.crt. With cert-manager, leave it empty.
+  caBundle: ""
+  # HOST:PORT, as the user in admission.kubeconfig is named. Default: service.clusterIP, else the Service's name.
+  address: ""
+
 # Rules as in a policy file. Running pods follow changes.
 policy:
   rules: []
@@ -76,6 +88,10 @@ metrics:
     enabled: false
     interval: 30s
     labels: {}
+    # Keeps bootgate's `cluster` label where the target has one of its own.
+    honorLabels: false
+    relabelings: []
+    metricRelabelings: []
 
 # Use "::" in an IPv6 cluster.
 bindAddress: 0.0.0.0
@@ -102,6 +118,8 @@ podSecurityContext:
   runAsGroup: 65532
   fsGroup: 65532
 
+# Replaces "bootgate" in the objects' names, and tells apart two copies in one release. Set it only at install.
+nameOverride: ""
 fullnameOverride: ""
 podAnnotations: {}
 podLabels: {}

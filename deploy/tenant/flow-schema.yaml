@@ -34,3 +34,5 @@ spec:
         - {kind: User, user: {name: kubernetes-admin}}
       resourceRules:
         - {verbs: [list, watch], apiGroups: [""], resources: [secrets], namespaces: ["*"], clusterScope: true}
+        # The join gate.
+        - {verbs: [get], apiGroups: [""], resources: [nodes], clusterScope: true}

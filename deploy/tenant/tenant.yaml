@@ -46,3 +46,32 @@ stringData:
       - name: bootgate
         context: {cluster: bootgate, user: kube-apiserver}
     current-context: bootgate
+  # The rest is used only after `patch --gate`.
+  # Add no current-context: every other admission webhook would be shown this certificate.
+  admission.kubeconfig: |
+    apiVersion: v1
+    kind: Config
+    users:
+      - name: "${BOOTGATE_ADDRESS}"
+        user:
+          client-certificate: tls.crt
+          client-key: tls.key
+  # An API server takes only an absolute path here, and the two providers mount the files in different places.
+  admission-kubeadm.yaml: |
+    apiVersion: apiserver.config.k8s.io/v1
+    kind: AdmissionConfiguration
+    plugins:
+      - name: ValidatingAdmissionWebhook
+        configuration:
+          apiVersion: apiserver.config.k8s.io/v1
+          kind: WebhookAdmissionConfiguration
+          kubeConfigFile: /etc/kubernetes/bootgate/admission.kubeconfig
+  admission-kamaji.yaml: |
+    apiVersion: apiserver.config.k8s.io/v1
+    kind: AdmissionConfiguration
+    plugins:
+      - name: ValidatingAdmissionWebhook
+        configuration:
+          apiVersion: apiserver.config.k8s.io/v1
+          kind: WebhookAdmissionConfiguration
+          kubeConfigFile: /etc/bootgate/admission.kubeconfig

@@ -1,6 +1,6 @@
 {{- define "bootgate.arguments" -}}
 - serve
-- --listen={{ include "bootgate.bindHost" . }}:{{ .Values.containerPort }}
+- --listen={{ include "bootgate.urlHost" .Values.bindAddress }}:{{ .Values.containerPort }}
 - --tls-cert-file=/etc/bootgate/tls/tls.crt
 - --tls-private-key-file=/etc/bootgate/tls/tls.key
 - --client-ca-file=/etc/bootgate/tls/ca.crt
@@ -32,6 +32,6 @@
 - --observe
 {{- end }}
 {{- if include "bootgate.metricsOpen" . }}
-- --metrics-listen={{ include "bootgate.bindHost" . }}:{{ .Values.metrics.port }}
+- --metrics-listen={{ include "bootgate.urlHost" .Values.bindAddress }}:{{ .Values.metrics.port }}
 {{- end }}
 {{- end -}}

@@ -4,6 +4,20 @@
 {{- $issued := $v.tls.certManager -}}
 {{- $extraNames := or $issued.extraDNSNames $issued.extraIPAddresses -}}
 {{- $outside := ne $v.service.type "ClusterIP" -}}
+{{- $gate := $v.joinGate | default dict -}}
+{{- $ca := $gate.caBundle | default "" -}}
+{{- if eq (toString $v.enabled) "false" -}}
+  {{- fail "enabled=false takes effect only through a parent chart: add `condition: bootgate.enabled` to its dependency" -}}
+{{- end -}}
+{{- if and $gate.enabled (ne $v.mode "in-cluster") -}}
+  {{- fail "joinGate is for mode in-cluster: in a fleet, switch it on for each tenant with `deploy/tenant/patch --gate`" -}}
+{{- end -}}
+{{- if and $ca (or (contains "PRIVATE KEY" $ca) (not (contains "BEGIN CERTIFICATE" $ca))) -}}
+  {{- fail "joinGate.caBundle must hold PEM certificates only: use --set-file joinGate.caBundle=pki/ca.crt" -}}
+{{- end -}}
+{{- if and $gate.address (not $ca) (not $issued.enabled) -}}
+  {{- fail "joinGate.address is for the webhook configuration, which needs a CA: set joinGate.caBundle" -}}
+{{- end -}}
 {{- if and (eq $v.mode "in-cluster") (or $v.discovery.namespace $v.discovery.selector $v.discovery.key) -}}
   {{- fail "discovery.* is for a fleet: set mode to cluster-api, kamaji or secrets, or remove those values" -}}
 {{- end -}}

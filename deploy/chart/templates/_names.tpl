@@ -1,6 +1,7 @@
 {{/* Short enough for the "-metrics" Service to stay within 63 characters. */}}
 {{- define "bootgate.fullname" -}}
-{{- $release := ternary .Release.Name (printf "%s-bootgate" .Release.Name) (contains "bootgate" .Release.Name) -}}
+{{- $name := .Values.nameOverride | default "bootgate" -}}
+{{- $release := ternary .Release.Name (printf "%s-%s" .Release.Name $name) (contains $name .Release.Name) -}}
 {{- .Values.fullnameOverride | default $release | trunc 54 | trimSuffix "-" -}}
 {{- end -}}
 
@@ -8,9 +9,19 @@
 {{- .Values.tls.secretName | default (printf "%s-tls" (include "bootgate.fullname" .)) -}}
 {{- end -}}
 
+{{/* For objects outside the release's namespace, so it says which release they belong to. */}}
+{{- define "bootgate.clusterWideName" -}}
+{{- printf "%s:%s" .Release.Namespace (include "bootgate.fullname" .) -}}
+{{- end -}}
+
+{{/* nameOverride goes into this label, because the kubectl plugin and the alerts rely on the name label. */}}
+{{- define "bootgate.instance" -}}
+{{- list .Release.Name .Values.nameOverride | compact | join "-" | trunc 63 | trimSuffix "-" -}}
+{{- end -}}
+
 {{- define "bootgate.selector" -}}
 app.kubernetes.io/name: bootgate
-app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/instance: {{ include "bootgate.instance" . | quote }}
 {{- end -}}
 
 {{- define "bootgate.labels" -}}
@@ -38,6 +49,6 @@ labels:
 {{- if or .Values.metrics.enabled .Values.metrics.serviceMonitor.enabled }}true{{ end -}}
 {{- end -}}
 
-{{- define "bootgate.bindHost" -}}
-{{- ternary (printf "[%s]" .Values.bindAddress) .Values.bindAddress (contains ":" .Values.bindAddress) -}}
+{{- define "bootgate.urlHost" -}}
+{{- ternary (printf "[%s]" .) . (contains ":" .) -}}
 {{- end -}}

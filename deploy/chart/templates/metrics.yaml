@@ -33,4 +33,9 @@ spec:
   endpoints:
     - port: metrics
       interval: {{ .Values.metrics.serviceMonitor.interval }}
+      {{- range $field := list "honorLabels" "relabelings" "metricRelabelings" }}
+      {{- with get $.Values.metrics.serviceMonitor $field }}
+      {{ $field }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
 {{- end }}

@@ -1,7 +1,6 @@
 {{- $namespace := ternary "kube-system" .Values.discovery.namespace (eq .Values.mode "in-cluster") -}}
 {{- $kind := ternary "ClusterRole" "Role" (empty $namespace) -}}
-{{- /* These live outside the release's namespace, so the name says which release they belong to. */ -}}
-{{- $name := printf "%s:%s" .Release.Namespace (include "bootgate.fullname" .) -}}
+{{- $name := include "bootgate.clusterWideName" . -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:

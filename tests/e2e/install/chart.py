@@ -16,9 +16,9 @@ def helm(folder, *args, values=None, **options):
     return run(program("helm"), *args, "--values", folder / "values.json", env=homes, **options)
 
 
-def render(folder, values=None, release="bootgate"):
+def render(folder, values=None, release="bootgate", chart=CHART):
     """The chart's objects, by kind and name."""
-    text = helm(folder, "template", release, CHART, "--namespace=bootgate", values=values).stdout
+    text = helm(folder, "template", release, chart, "--namespace=bootgate", values=values).stdout
     return {(item["kind"], item["metadata"]["name"]): item for item in yaml.safe_load_all(text) if item}
 
 

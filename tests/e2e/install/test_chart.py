@@ -1,7 +1,10 @@
 """The Helm chart, rendered and installed on a real API server."""
 import json
+import shutil
+from pathlib import Path
 
 import pytest
+import yaml
 from harness.client import Client
 from harness.objects import inline, kubeconfig, secret, timestamp, token_secret, write
 
@@ -47,6 +50,10 @@ def test_strict_lint_passes(tmp_path, values):
     ({"image": {"repository": "example.com/bootgate:1"}}, "image.tag"),
     ({"image": {"tag": "1", "digest": "sha256:" + "a" * 64}}, "remove one"),
     ({"podLabels": {"app.kubernetes.io/name": "other"}}, "remove app.kubernetes.io/name"),
+    ({"enabled": False}, "condition: bootgate.enabled"),
+    ({"mode": "kamaji", "joinGate": {"enabled": True}}, "patch --gate"),
+    ({"joinGate": {"enabled": True, "caBundle": "pki/ca.crt"}}, "--set-file"),
+    ({"joinGate": {"enabled": True, "address": "gate.example.com:443"}}, "set joinGate.caBundle"),
     ({"mode": "fleet"}, "cluster-api"),
     ({"replicaCount": 3}, "replicaCount"),
     ({"policy": {"rules": [{"clusters": ["*"], "froze": True}]}}, "froze"),
@@ -92,8 +99,52 @@ def test_add_ons_point_at_the_release(tmp_path):
     assert [port["name"] for port in objects["Service", "bootgate"]["spec"]["ports"]] == ["https"]
 
 
+def test_the_service_monitor_can_keep_or_rename_labels(tmp_path):
+    wanted = {"honorLabels": True, "relabelings": [{"targetLabel": "site", "replacement": "a: b"}],
+              "metricRelabelings": [{"sourceLabels": ["cluster"], "targetLabel": "tenant"}]}
+    monitor = render(tmp_path, {"metrics": {"serviceMonitor": {"enabled": True, **wanted}}})["ServiceMonitor", "bootgate"]
+    assert monitor["spec"]["endpoints"] == [{"port": "metrics", "interval": "30s", **wanted}]
+
+
+def test_a_parent_chart_can_hold_two_copies_and_switch_each_off(tmp_path):
+    parent = tmp_path / "parent"
+    shutil.copytree(CHART, parent / "charts/bootgate")
+    write(parent / "Chart.yaml", {"apiVersion": "v2", "name": "parent", "version": "1.0.0", "dependencies": [
+        {"name": "bootgate", "version": "*", "alias": name, "condition": f"{name}.enabled"} for name in "abc"]})
+    objects = render(tmp_path, {"global": {"any": 1}, "b": {"nameOverride": "second"}, "c": {"enabled": False}},
+                     "site", parent)
+    selectors = {name: item["spec"]["selector"] for (kind, name), item in objects.items() if kind == "Service"}
+    assert selectors == {name: {"app.kubernetes.io/name": "bootgate", "app.kubernetes.io/instance": instance}
+                         for name, instance in [("site-bootgate", "site"), ("site-second", "site-second")]}
+
+
+@pytest.mark.parametrize("reuse_values", [False, True])
+@pytest.mark.parametrize("name", ["own-cluster", "fleet"])
+def test_values_for_0_1_0_render_what_that_chart_rendered(tmp_path, name, reuse_values):
+    """Selectors can't change in an upgrade. Under --reuse-values, Helm puts the old defaults in place of the new."""
+    released = Path(__file__).parent / "chart-0.1.0"
+    chart = shutil.copytree(CHART, tmp_path / "chart")
+    write(chart / "Chart.yaml", {"apiVersion": "v2", "name": "bootgate", "version": "0.1.0", "appVersion": "0.1.0"})
+    if reuse_values:
+        shutil.copy(released / "defaults.yaml", chart / "values.yaml")
+    values, *before = yaml.safe_load_all((released / f"{name}.yaml").read_text())
+    assert list(render(tmp_path, values, "site", chart).values()) == before
+
+
+@pytest.mark.parametrize("values, target", [
+    ({}, {"service": {"name": "bootgate", "namespace": "bootgate", "port": 8443, "path": "/clusters/default/admit"}}),
+    ({"service": {"clusterIP": "fd00::20"}}, {"url": "https://[fd00::20]:8443/clusters/default/admit"}),
+])
+def test_with_cert_manager_the_gate_takes_its_ca_from_the_certificate(tmp_path, values, target):
+    objects = render(tmp_path, {"joinGate": {"enabled": True}, "tls": {"certManager": {"enabled": True}}, **values})
+    gate = objects["ValidatingWebhookConfiguration", "bootgate.bootgate"]
+    assert gate["metadata"]["annotations"] == {"cert-manager.io/inject-ca-from": "bootgate/bootgate"}
+    assert ("Certificate", "bootgate") in objects and gate["webhooks"][0]["clientConfig"] == target
+
+
 def test_policy_values_become_a_policy_that_bootgate_applies(tmp_path, serve):
-    values = {"policy": {"rules": [{"clusters": ["*"], "requireExpiration": True}]}, "denyCallers": ["ab" * 32]}
+    values = {"policy": {"rules": [{"clusters": ["*"], "requireExpiration": True, "nodeNames": ["worker-[0-9]*"],
+                                    "requireNodeName": True, "refuseExistingNodes": True}]}}
     policy = write(tmp_path / "policy.yaml", render(tmp_path, values)["ConfigMap", "bootgate"]["data"]["policy.yaml"])
     lasting, brief = "always.0123456789abcdef", "hourly.0123456789abcdef"
     secrets = token_secret(lasting), token_secret(brief, {"expiration": timestamp(3600)})
@@ -126,6 +177,12 @@ def test_install_yields_admitted_pods_with_the_least_rights(site, tmp_path, name
     planted = token_secret("denied.0123456789abcdef")
     assert client.request("POST", "/api/v1/namespaces/kube-system/secrets", planted).status == 403
     assert client.get("/api/v1/secrets").status == (403 if readable else 200)
+
+
+def test_the_gates_switch_adds_only_get_on_nodes(site, tmp_path):
+    create_restricted_namespace(site.cluster, "gated")
+    assert "NOT on yet" in install(tmp_path, site.cluster, "gated", {"joinGate": {"enabled": True}})
+    assert rights(site.cluster, service_account_token(site.cluster, "gated"), "default") == {("get", "nodes")}
 
 
 @pytest.mark.parametrize("mode, name, key, label", [

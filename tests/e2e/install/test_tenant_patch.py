@@ -43,6 +43,10 @@ def wanted(kind):
     return template(FILES[kind])[0]["spec"]
 
 
+def with_gate(kind):
+    return joined(wanted(kind), template(f"join-gate/{FILES[kind]}")[0]["spec"])
+
+
 def with_built_in(spec):
     text = json.dumps(spec).replace("token-auth=false", "token-auth=true")
     return json.loads(text.replace('token-auth", "value": "false', 'token-auth", "value": "true'))
@@ -54,8 +58,8 @@ class Tenant:
     def __init__(self, cluster):
         self.cluster, self.namespace, self.path = cluster, f"tenant-{next(NUMBERS)}", search_path()
         cluster.create_namespace(self.namespace)
-        for name in ("east-bootgate-client", "east-bootgate-webhook"):
-            cluster.create(secret(name, {}, self.namespace))
+        cluster.create(secret("east-bootgate-client", {"ca.crt": "the CA"}, self.namespace))
+        cluster.create(secret("east-bootgate-webhook", template("tenant.yaml")[1]["stringData"], self.namespace))
 
     def create(self, kind, name, spec, **metadata):
         """Returns a function that reads the object."""
@@ -81,8 +85,8 @@ class Tenant:
         return run(TENANT / "patch", *flags, self.namespace, "east", check=check, env={
             "PATH": self.path, "KUBECONFIG": str(self.cluster.kubeconfig), "HOME": str(self.cluster.folder)})
 
-    def refusal(self):
-        done = self.patch(check=False)
+    def refusal(self, *flags):
+        done = self.patch(*flags, check=False)
         assert done.returncode == 1, done.stdout + done.stderr
         return done.stderr
 
@@ -227,3 +231,55 @@ def test_it_refuses_what_would_be_undone_or_could_not_start(tenant):
     tenant.cluster.delete("east-bootgate-client", tenant.namespace)
     assert "apply tenant.yaml" in tenant.refusal()
     assert read()["spec"] == OWN["TenantControlPlane"]
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_the_gate_is_added_and_outlasts_a_run_without_the_flag(tenant, kind):
+    read = tenant.control_plane(kind, OWN[kind])
+    assert "--print-gate" in tenant.patch("--gate").stdout
+    assert read()["spec"] == joined(OWN[kind], with_gate(kind))
+    assert "no change" in tenant.patch().stdout
+
+
+def test_a_class_gives_the_gate_only_to_the_cluster_that_asked(tenant, tmp_path):
+    kind = "KubeadmControlPlane"
+    read_class, read_cluster = tenant.cluster_class(OWN[kind], None)
+    tenant.patch("--gate")
+    tenant.patch()
+    for labels, ours in [(read_cluster()["metadata"]["labels"], with_gate(kind)),
+                         ({"bootgate": "enabled"}, wanted(kind)), ({"bootgate-gate": "enabled"}, {})]:
+        result = control_plane_of(tmp_path, read_class(), OWN[kind], {"metadata": {"labels": labels}})
+        assert result == joined(OWN[kind], ours)
+
+
+@pytest.mark.parametrize("kind", [*FILES, "ClusterClass"])
+def test_a_tenants_own_admission_file_is_kept(tenant, tmp_path, kind):
+    shape = kind.replace("ClusterClass", "KubeadmControlPlane")
+    spec = json.loads(json.dumps(OWN[shape]).replace("--v=2", "--admission-control-config-file=/own")
+                      .replace('"v", "value": "2"', '"admission-control-config-file", "value": "/own"'))
+    if kind == "ClusterClass":
+        read, read_cluster = tenant.cluster_class(spec, None)
+    else:
+        read = tenant.control_plane(kind, spec)
+    before = read()
+    assert "--own-admission-file" in tenant.refusal("--gate") and read() == before
+
+    tenant.patch("--gate", "--own-admission-file")
+    expected = joined(spec, wanted(shape))
+    if shape == "KubeadmControlPlane":
+        expected["kubeadmConfigSpec"]["files"] += [file for file in with_gate(shape)["kubeadmConfigSpec"]["files"]
+                                                   if file["path"].endswith("/admission.kubeconfig")]
+    if kind == "ClusterClass":
+        assert control_plane_of(tmp_path, read(), spec, {"metadata": read_cluster()["metadata"]}) == expected
+    else:
+        assert read()["spec"] == expected
+
+
+def test_it_prints_the_gate_from_the_tenants_secrets_and_needs_their_new_keys(tenant):
+    assert list(yaml.safe_load_all(tenant.patch("--print-gate").stdout)) == template(
+        "join-gate/in-the-tenant.yaml", BOOTGATE_URL="https://bootgate.example.com:8443/clusters/prod:east",
+        BOOTGATE_CA="dGhlIENB")
+    tenant.cluster.replace(secret("east-bootgate-webhook", {"admission.kubeconfig": "x"}, tenant.namespace))
+    assert "names no bootgate" in tenant.refusal("--print-gate")
+    tenant.cluster.replace(secret("east-bootgate-webhook", {"webhook.kubeconfig": "x"}, tenant.namespace))
+    assert "apply tenant.yaml again" in tenant.refusal("--gate")
