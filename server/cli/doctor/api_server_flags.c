@@ -1,4 +1,4 @@
-/* Checks the API server's authentication flags, where its pods show them. */
+/* Checks the API server's authentication and admission flags, where its pods show them. */
 #include "server/cli/doctor/checks.h"
 
 #include "auth/base/instant.h"
@@ -11,6 +11,7 @@ struct api_server_settings {
     bool built_in;
     bool has_webhook;
     bool uncached;
+    bool has_admission_file;
 };
 
 /* If word is the flag, sets value to what follows its "=", or to fallback where it has none. */
@@ -55,6 +56,8 @@ static void read_command_line(const json_t *words, struct api_server_settings *s
             settings->has_webhook = value.size > 0;
         else if (match_flag(word, "--authentication-token-webhook-cache-ttl", next, &value))
             settings->uncached = is_zero_duration(value);
+        else if (match_flag(word, "--admission-control-config-file", next, &value))
+            settings->has_admission_file = value.size > 0;
     }
 }
 
@@ -74,18 +77,36 @@ static bool read_pod_flags(const json_t *pod, struct api_server_settings *settin
     return false;
 }
 
-static void report_pod_flags(struct report *report, const char *pod,
-                             const struct api_server_settings *settings)
+/* With the built-in off and no working webhook, no node can join. So turning it off is advised only where
+ * this run has seen that the webhook can take over. */
+static void report_built_in(struct report *report, const char *pod,
+                            const struct api_server_settings *settings, bool webhook_can_take_over)
 {
-    static const char add_webhook[] = "Give it the flags that `bootgate init` prints.";
-    if (settings->built_in)
-        report_trouble(report, GRADE_WARN, "built-in",
-                       "Once the webhook works on every API server, set --enable-bootstrap-token-auth=false.",
-                       "on in %s, so bootgate sees only what it refuses, and policy stops nothing", pod);
-    else
-        report_ok(report, "built-in", "off in %s", pod);
+    const char *remedy =
+        "Keep it on for now. The token webhook must first work on every API server, as doctor shows\n"
+        "when given both kubeconfigs. The join gate applies policy with the built-in on.";
+    if (webhook_can_take_over)
+        remedy = "Once each API server's token webhook is bootgate, and doctor passes there with that file,\n"
+                 "set --enable-bootstrap-token-auth=false.";
 
-    if (!settings->has_webhook && settings->built_in)
+    if (!settings->built_in)
+        report_ok(report, "built-in", "off in %s", pod);
+    else if (report->gate == GATE_DENYING)
+        report_ok(report, "built-in", "on in %s; the join gate applies policy", pod);
+    else
+        report_trouble(report, GRADE_WARN, "built-in", remedy,
+                       "on in %s, so bootgate sees only what it refuses, and policy stops nothing", pod);
+}
+
+static void report_webhook_flags(struct report *report, const char *pod,
+                                 const struct api_server_settings *settings)
+{
+    static const char add_webhook[] =
+        "Give it the three --authentication-token-webhook flags that `bootgate init` prints.";
+    bool gate_alone = settings->built_in && !settings->has_webhook && report->gate == GATE_DENYING;
+    if (gate_alone)
+        report_ok(report, "webhook flags", "%s calls no token webhook, and the join gate needs none", pod);
+    else if (!settings->has_webhook && settings->built_in)
         report_trouble(report, GRADE_WARN, "webhook flags", add_webhook, "%s calls no token webhook", pod);
     else if (!settings->has_webhook)
         report_trouble(report, GRADE_FAIL, "webhook flags", add_webhook,
@@ -98,12 +119,39 @@ static void report_pod_flags(struct report *report, const char *pod,
         report_ok(report, "webhook flags", "%s calls a token webhook, with no cache", pod);
 }
 
+/* The dry run reached only one API server, and each of the others needs the flag too. */
+static void report_admission_flag(struct report *report, const char *pod,
+                                  const struct api_server_settings *settings)
+{
+    if (report->gate == GATE_UNKNOWN || report->gate == GATE_NOT_WIRED)
+        return;
+    if (settings->has_admission_file)
+        report_ok(report, "gate flag", "%s has an admission file", pod);
+    else
+        report_trouble(report, GRADE_FAIL, "gate flag",
+                       "Give it --admission-control-config-file, as `bootgate init` prints.",
+                       "%s has no admission file, so it can't call the join gate", pod);
+}
+
 static void report_flags_unknown(struct report *report, const char *cause)
 {
     report_trouble(
         report, GRADE_UNKNOWN, "built-in",
-        "Check that the API server has --enable-bootstrap-token-auth=false, or policy stops nothing.", "%s",
-        cause);
+        "Read the API server's flags. While --enable-bootstrap-token-auth is on, policy takes effect\n"
+        "only through the join gate.",
+        "%s", cause);
+}
+
+static bool every_pod_has_webhook(const json_t *pods)
+{
+    for (size_t i = 0; i < json_array_size(pods); i++) {
+        struct api_server_settings settings = {0};
+        if (!read_pod_flags(json_array_get(pods, i), &settings))
+            return false;
+        if (!settings.has_webhook)
+            return false;
+    }
+    return true;
 }
 
 void check_api_server_flags(struct report *report, struct client *client)
@@ -116,14 +164,18 @@ void check_api_server_flags(struct report *report, struct client *client)
         return;
     }
     const json_t *pods = json_member(client->json.root, "items");
+    bool nothing_failed = report->counts[GRADE_FAIL] == 0;
+    bool webhook_can_take_over = nothing_failed && report->webhook_can_grant && every_pod_has_webhook(pods);
     bool seen = false;
     for (size_t i = 0; i < json_array_size(pods); i++) {
         const json_t *pod = json_array_get(pods, i);
         struct api_server_settings settings = {0};
         if (read_pod_flags(pod, &settings)) {
             seen = true;
-            report_pod_flags(report, excerpt_of(json_text(json_member(pod, "metadata"), "name")).text,
-                             &settings);
+            struct excerpt name = excerpt_of(json_text(json_member(pod, "metadata"), "name"));
+            report_built_in(report, name.text, &settings, webhook_can_take_over);
+            report_webhook_flags(report, name.text, &settings);
+            report_admission_flag(report, name.text, &settings);
         }
     }
     if (!seen)

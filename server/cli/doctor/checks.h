@@ -6,8 +6,13 @@
 
 #define UNEXPECTED_REPLY "Check that the URL leads to the right server, and read that server's log."
 
-/* Calls bootgate as an API server would. init_folder holds the operator's certificate, or is NULL. */
-void check_webhook(struct report *report, const struct endpoint *endpoint, const char *init_folder);
+#define GRANT_GET_NODES \
+    "Let bootgate get Nodes: set the chart's joinGate.enabled, or see The join gate in the manual."
+
+/* Calls bootgate as an API server would. init_folder holds the operator's certificate, or is NULL. A bootgate
+ * that is still starting is given up to patience to finish. */
+void check_webhook(struct report *report, const struct endpoint *endpoint, const char *init_folder,
+                   int64_t patience);
 
 /* A webhook that has answered a review. Everything is borrowed. */
 struct reviewed_webhook {
@@ -26,6 +31,9 @@ void check_cluster(struct report *report, const struct endpoint *endpoint);
 /* signable holds the token_id of each token that should be signed; NULL where those could not be listed. */
 void check_cluster_info(struct report *report, const struct endpoint *endpoint,
                         const struct buffer *signable);
+
+/* Sets report->gate, which check_api_server_flags then reads. */
+void check_gate(struct report *report, struct client *client);
 void check_api_server_flags(struct report *report, struct client *client);
 
 /* What to do about faults whose remedy depends on who the server is. */

@@ -249,6 +249,7 @@ void check_cluster(struct report *report, const struct endpoint *endpoint)
     if (check_reach(report, &client, endpoint)) {
         check_clock(report, &client);
         check_tokens(report, &client);
+        check_gate(report, &client);
         check_api_server_flags(report, &client);
     }
     client_close(&client);

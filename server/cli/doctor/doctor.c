@@ -1,14 +1,18 @@
 /* `bootgate doctor`: calls bootgate as an API server would, and a cluster as bootgate would. */
+#include "auth/base/instant.h"
 #include "cache/kube/kubeconfig.h"
 #include "server/cli/doctor/checks.h"
 #include "server/command.h"
 
 #include <stdio.h>
 
+#define DEFAULT_WAIT "45s"
+
 enum {
     FLAG_WEBHOOK,
     FLAG_CLUSTER,
     FLAG_DIR,
+    FLAG_WAIT,
 };
 
 static const struct flag flags[] = {
@@ -22,6 +26,9 @@ static const struct flag flags[] = {
                   .value = "DIR",
                   .help =
                       "the folder from `bootgate init`, to also check the server's files as the operator"},
+    [FLAG_WAIT] = {.name = "wait",
+                   .value = "DURATION",
+                   .help = "how long to wait for a bootgate that is starting; default " DEFAULT_WAIT},
 };
 
 /* The caller frees the result. It is NULL where the fault has been reported. */
@@ -37,11 +44,12 @@ static struct endpoint *begin_section(struct report *report, const char *title, 
     return endpoint;
 }
 
-static void check_as_api_server(struct report *report, const char *kubeconfig, const char *init_folder)
+static void check_as_api_server(struct report *report, const char *kubeconfig, const char *init_folder,
+                                int64_t patience)
 {
     struct endpoint *endpoint = begin_section(report, "As the API server", kubeconfig);
     if (endpoint)
-        check_webhook(report, endpoint, init_folder);
+        check_webhook(report, endpoint, init_folder, patience);
     endpoint_free(endpoint);
     puts("");
 }
@@ -68,11 +76,20 @@ static enum outcome run_doctor(const struct arguments *arguments, struct problem
         problem_set(problem, "give --webhook-kubeconfig, --kubeconfig or both");
         return OUTCOME_USAGE;
     }
+    const char *wait = argument(arguments, FLAG_WAIT);
+    if (!wait)
+        wait = DEFAULT_WAIT;
+    int64_t patience;
+    bool parsed = duration_parse(span_of(wait), &patience);
+    if (!parsed || patience < 0 || patience > HOUR) {
+        problem_set(problem, "--wait: expected a duration from 0s to 1h, such as 30s");
+        return OUTCOME_USAGE;
+    }
     /* A check can wait for a timeout, so show the earlier ones meanwhile. */
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     struct report report = {0};
     if (webhook)
-        check_as_api_server(&report, webhook, init_folder);
+        check_as_api_server(&report, webhook, init_folder, patience);
     if (cluster)
         check_as_bootgate(&report, cluster);
     printf("passed: %u, failed: %u, warnings: %u, unknown: %u\n", report.counts[GRADE_OK],

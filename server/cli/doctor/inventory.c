@@ -129,6 +129,38 @@ static void report_observe(struct report *report, const json_t *inventory)
         report_ok(report, "observe", "off");
 }
 
+/* Has bootgate read a Node as the join gate would. That matters only once the gate is in use. */
+static void check_node_read(struct report *report, struct client *client, struct span cluster)
+{
+    static const char check[] = "node read";
+    char path[PATH_SIZE];
+    (void)snprintf(path, sizeof path, "/clusters/%.*s/gate", (int)cluster.size, cluster.data);
+    struct problem problem;
+    if (!inventory_get(client, path, &problem)) {
+        report_trouble(report, GRADE_UNKNOWN, check, "The join gate needs bootgate 0.2.0 or later.", "%s",
+                       problem.text);
+        return;
+    }
+    const json_t *gate = client->json.root;
+    const char *cause = json_text(gate, "cause").data;
+    if (json_is_true(json_member(gate, "nodesReadable"))) {
+        report_ok(report, check, "bootgate can read Nodes, as the join gate must");
+        return;
+    }
+    if (json_is_true(json_member(gate, "noAPIServer"))) {
+        report_trouble(report, GRADE_WARN, check,
+                       "To protect existing Nodes, serve this cluster from a kubeconfig.", "%s", cause);
+        return;
+    }
+    report->nodes_unreadable = true;
+    if (json_member(gate, "lastAdmission"))
+        report_trouble(report, GRADE_FAIL, check, GRANT_GET_NODES,
+                       "the join gate is in use, and can't read Nodes: %s", cause);
+    else
+        report_trouble(report, GRADE_WARN, check, GRANT_GET_NODES,
+                       "the join gate, if it is on, can't read Nodes: %s", cause);
+}
+
 /* A proxy may also answer 403, so the server's own words are looked for. */
 static bool refused_as_earlier_cluster(const struct client *client)
 {
@@ -154,6 +186,10 @@ static bool check_cluster_inventory(struct report *report, const struct reviewed
         report_cache(report, caller.client.json.root);
         report_observe(report, caller.client.json.root);
         report_policy(report, caller.client.json.root);
+        if (span_is(json_text(caller.client.json.root, "state"), "live")) {
+            report->webhook_can_grant = !json_is_true(json_member(caller.client.json.root, "observe"));
+            check_node_read(report, &caller.client, webhook->cluster);
+        }
     } else if (!too_old) {
         report_trouble(report, GRADE_FAIL, "cache", "Run `bootgate status`, and read bootgate's log.", "%s",
                        problem.text);

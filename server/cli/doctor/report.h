@@ -10,8 +10,21 @@ enum grade {
     GRADE_OK,
 };
 
+enum gate_state {
+    GATE_UNKNOWN,
+    GATE_NOT_WIRED,
+    GATE_BROKEN,
+    GATE_OBSERVING,
+    GATE_DENYING,
+};
+
 struct report {
     unsigned counts[GRADE_OK + 1];
+
+    /* What earlier checks have found, where the advice of a later one depends on it. */
+    bool webhook_can_grant; /* bootgate answered, with a live cache and without --observe. */
+    bool nodes_unreadable;  /* bootgate said that it can't read this cluster's Nodes. */
+    enum gate_state gate;
 };
 
 /* Whatever these format is made printable. A remedy is our own text, and may have several lines. */

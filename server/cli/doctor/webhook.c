@@ -1,5 +1,6 @@
 #include "server/cli/doctor/checks.h"
 
+#include "cache/clock.h"
 #include "cache/files/pem.h"
 #include "cache/store/cluster.h"
 #include "server/tls/identity.h"
@@ -7,6 +8,7 @@
 #include <openssl/rand.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #define RENEW "Run `bootgate init DIR --renew`, and copy the files as it says."
 #define USE_INIT "Use the folder that `bootgate init DIR --cluster NAME` writes for this cluster."
@@ -154,7 +156,38 @@ static void write_probe_review(char *body, size_t size)
                    secret);
 }
 
-void check_webhook(struct report *report, const struct endpoint *endpoint, const char *init_folder)
+/* Whether the port is still closed, or the cache has yet to sync. The checks report every other fault. */
+static bool bootgate_is_starting(const struct endpoint *endpoint, const char *probe)
+{
+    bool starting = false;
+    struct problem ignored;
+    struct client client;
+    if (!client_open(&client, endpoint, &ignored))
+        goto out;
+    if (client_request(&client, "", probe, &ignored))
+        starting = span_is(span_of(client_header(&client, "X-Bootgate-Reason")), "cache-syncing");
+    else
+        starting = client.result == CURLE_COULDNT_CONNECT;
+out:
+    client_close(&client);
+    return starting;
+}
+
+static void wait_for_start(const struct endpoint *endpoint, const char *probe, int64_t patience)
+{
+    int64_t deadline = clock_monotonic() + patience;
+    for (int tries = 0; clock_monotonic() < deadline; tries++) {
+        if (!bootgate_is_starting(endpoint, probe))
+            return;
+        if (tries == 0)
+            report_heading("bootgate may still be starting; waiting up to %s",
+                           duration_format(patience).text);
+        (void)sleep(1);
+    }
+}
+
+void check_webhook(struct report *report, const struct endpoint *endpoint, const char *init_folder,
+                   int64_t patience)
 {
     struct span cluster;
     if (!check_path(report, endpoint, &cluster))
@@ -168,6 +201,7 @@ void check_webhook(struct report *report, const struct endpoint *endpoint, const
 
     char probe[256];
     write_probe_review(probe, sizeof probe);
+    wait_for_start(endpoint, probe, patience);
     struct client client;
     if (check_connection(report, "connection", &remedies, &client, endpoint, "", probe)) {
         report_ok(report, "connection", "the server's certificate has the right CA and name");

@@ -7,8 +7,8 @@ from harness.bootgate import command
 class Report:
     """`report[check]` is that check's grade; `report.says(check)` is its text and its advice."""
 
-    def __init__(self, webhook=None, cluster=None, folder=None):
-        flags = {"--webhook-kubeconfig": webhook, "--kubeconfig": cluster, "--dir": folder}
+    def __init__(self, webhook=None, cluster=None, folder=None, wait="0s"):
+        flags = {"--webhook-kubeconfig": webhook, "--kubeconfig": cluster, "--dir": folder, "--wait": wait}
         done = command("doctor", *[f"{flag}={path}" for flag, path in flags.items() if path])
         self.text = done.stdout + done.stderr
         self.checks = re.findall(r"^(ok|warn|FAIL|unknown) +([^:]+): (.*(?:\n +.*)*)", done.stdout, re.M)
@@ -24,3 +24,10 @@ class Report:
 
     def __repr__(self):
         return self.text
+
+
+def create_api_server_pod(cluster, name, flags):
+    """A pod that shows these flags as kubeadm's would. Nothing runs it."""
+    cluster.call("POST", "/api/v1/namespaces/kube-system/pods", {
+        "metadata": {"name": name, "labels": {"component": "kube-apiserver"}},
+        "spec": {"containers": [{"name": "main", "image": "none", "command": ["kube-apiserver", *flags]}]}})

@@ -16,7 +16,7 @@ from harness.process import Process, free_port
 from harness.programs import REPO, bootgate_binary, program
 from harness.wait import until
 
-from .doctor import Report
+from .doctor import Report, create_api_server_pod
 from .pki_folder import PkiFolder
 
 pytestmark = pytest.mark.xdist_group("site")
@@ -255,14 +255,41 @@ def test_the_api_servers_flags_where_it_can_see_them(site):
                           (["--enable-bootstrap-token-auth=true"], ("warn", "warn")),
                           (good[:2], ("ok", "warn")),
                           ([], ("ok", "FAIL"))]:
-        cluster.call("POST", pods, {
-            "metadata": {"name": "kube-apiserver-one", "labels": {"component": "kube-apiserver"}},
-            "spec": {"containers": [{"name": "main", "image": "none", "command": ["kube-apiserver", *flags]}]}})
+        create_api_server_pod(cluster, "kube-apiserver-one", flags)
         report = Report(cluster=cluster.kubeconfig)
         cluster.call("DELETE", f"{pods}/kube-apiserver-one")
         assert (report["built-in"], report["webhook flags"]) == grades, report
         assert grades[0] == "ok" or "policy stops nothing" in report.says("built-in")
 
 
+def test_it_advises_turning_the_built_in_off_only_when_the_webhook_can_take_over(site, copy):
+    cluster, pods = site.cluster, "/api/v1/namespaces/kube-system/pods"
+    until(lambda: cluster.admin.answers("/api/v1/namespaces/kube-system/serviceaccounts/default"))
+
+    def advised(webhook):
+        return "token-auth=false" in Report(webhook, cluster.kubeconfig).text
+
+    working, down = site.pki.webhook("east"), edit(copy, f":{site.pki.port}/", f":{free_port()}/")
+    assert not advised(working)
+    try:
+        create_api_server_pod(cluster, "wired", [*site.pki.api_server_flags(), "--enable-bootstrap-token-auth"])
+        assert advised(working) and not advised(down) and not advised(None)
+        create_api_server_pod(cluster, "unwired", ["--enable-bootstrap-token-auth"])
+        assert not advised(working)
+    finally:
+        cluster.call("DELETE", f"{pods}?labelSelector=component%3Dkube-apiserver")
+
+
+def test_it_waits_for_a_bootgate_that_is_starting(tmp_path):
+    pki = PkiFolder(tmp_path / "pki", free_port(), "east")
+    assert Report(pki.webhook("east"), wait="1s").failed == ["connection"]
+    argv = [bootgate_binary(), "doctor", "--webhook-kubeconfig", pki.webhook("east")]
+    with Process(tmp_path, "doctor", argv) as doctor:
+        doctor.until(lambda: "may still be starting" in doctor.stdout())
+        with pki.serve("--tokens", f"east={SAMPLES}"):
+            assert doctor.child.wait(30) == 0, doctor.stdout()
+
+
 def test_it_needs_something_to_check():
     assert command("doctor").returncode == command("doctor", "--dir=pki", "--kubeconfig=east").returncode == 2
+    assert command("doctor", "--kubeconfig=east", "--wait=soon").returncode == 2
