@@ -66,7 +66,7 @@ policy:
 # SHA-256 fingerprints of client certificates to refuse. Running pods follow changes.
 denyCallers: []
 
-# Judge and audit, but grant nothing.
+# Judge and audit, but grant no token, and deny no request at the join gate.
 observe: false
 
 # How long a cache is trusted without contact with its cluster.

@@ -12,6 +12,9 @@
 {{- if and $gate.enabled (ne $v.mode "in-cluster") -}}
   {{- fail "joinGate is for mode in-cluster: in a fleet, switch it on for each tenant with `deploy/tenant/patch --gate`" -}}
 {{- end -}}
+{{- if and $gate.enabled (semverCompare "<1.28.0-0" .Capabilities.KubeVersion.Version) -}}
+  {{- fail "joinGate needs Kubernetes 1.28 or later: before that, every node's certificate renewal would depend on bootgate" -}}
+{{- end -}}
 {{- if and $ca (or (contains "PRIVATE KEY" $ca) (not (contains "BEGIN CERTIFICATE" $ca))) -}}
   {{- fail "joinGate.caBundle must hold PEM certificates only: use --set-file joinGate.caBundle=pki/ca.crt" -}}
 {{- end -}}

@@ -6,9 +6,11 @@ from pathlib import Path
 import pytest
 import yaml
 from harness.client import Client
-from harness.objects import inline, kubeconfig, secret, timestamp, token_secret, write
+from harness.objects import b64, inline, kubeconfig, secret, timestamp, token_secret, write
 
 from .chart import CHART, admitted_pods, create_restricted_namespace, helm, install, render, service_account_token
+from .management import template
+from .pki_folder import PkiFolder
 
 pytestmark = pytest.mark.xdist_group("site")
 
@@ -102,8 +104,9 @@ def test_add_ons_point_at_the_release(tmp_path):
 def test_the_service_monitor_can_keep_or_rename_labels(tmp_path):
     wanted = {"honorLabels": True, "relabelings": [{"targetLabel": "site", "replacement": "a: b"}],
               "metricRelabelings": [{"sourceLabels": ["cluster"], "targetLabel": "tenant"}]}
-    monitor = render(tmp_path, {"metrics": {"serviceMonitor": {"enabled": True, **wanted}}})["ServiceMonitor", "bootgate"]
-    assert monitor["spec"]["endpoints"] == [{"port": "metrics", "interval": "30s", **wanted}]
+    objects = render(tmp_path, {"metrics": {"serviceMonitor": {"enabled": True, **wanted}}})
+    endpoint, = objects["ServiceMonitor", "bootgate"]["spec"]["endpoints"]
+    assert endpoint == {"port": "metrics", "interval": "30s", **wanted}
 
 
 def test_a_parent_chart_can_hold_two_copies_and_switch_each_off(tmp_path):
@@ -140,6 +143,21 @@ def test_with_cert_manager_the_gate_takes_its_ca_from_the_certificate(tmp_path, 
     gate = objects["ValidatingWebhookConfiguration", "bootgate.bootgate"]
     assert gate["metadata"]["annotations"] == {"cert-manager.io/inject-ca-from": "bootgate/bootgate"}
     assert ("Certificate", "bootgate") in objects and gate["webhooks"][0]["clientConfig"] == target
+
+
+def test_the_chart_the_tenant_template_and_init_give_the_same_webhook(tmp_path):
+    pki = PkiFolder(tmp_path / "pki", 8443, "default", host="10.96.0.20")
+    from_init = yaml.safe_load((pki.path / "clusters/default/join-gate.yaml").read_text())
+    objects = render(tmp_path, {"joinGate": {"enabled": True, "caBundle": pki.cert.read_text()},
+                                "service": {"clusterIP": "10.96.0.20"}})
+    assert objects["ValidatingWebhookConfiguration", "bootgate.bootgate"]["webhooks"] == from_init["webhooks"]
+    assert template("join-gate/in-the-tenant.yaml", BOOTGATE_URL="https://10.96.0.20:8443/clusters/default",
+                    BOOTGATE_CA=b64(pki.cert))[-1] == from_init
+
+
+def test_the_gate_needs_match_conditions(tmp_path):
+    done = helm(tmp_path, "template", CHART, "--kube-version=1.27.9", "--set=joinGate.enabled=true", check=False)
+    assert done.returncode != 0 and "1.28" in done.stderr
 
 
 def test_policy_values_become_a_policy_that_bootgate_applies(tmp_path, serve):
