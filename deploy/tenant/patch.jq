@@ -3,8 +3,8 @@
 def refuse(reason): "patch: \(reason)\n" | halt_error(1);
 
 def refuse_admission_file(what):
-    refuse("an API server has one admission file, and \(what). Add bootgate's entry to that file, as "
-           + "docs/join-gate.md shows, and run this again with --own-admission-file");
+    refuse("an API server has one admission file, and \(what). Run this again with --own-admission-file, "
+           + "and then add bootgate's entry to that file, as docs/join-gate.md shows");
 
 # What tells one entry of a list from another: a flag's name, a file's path, or a name.
 def entry_key: if type == "string" then ltrimstr("--") | split("=")[0] else .path // .name end;
