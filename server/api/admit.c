@@ -1,4 +1,5 @@
-/* POST /clusters/NAME/admit, the join gate: decode, wait for the cache and then for the Node, reply, record. */
+/* POST /clusters/NAME/admit, the join gate: decode, wait for the cache and then for the Node, reply, record.
+ */
 #include "auth/base/printable.h"
 #include "cache/clock.h"
 #include "server/api/target.h"
@@ -99,8 +100,13 @@ static void admit_record(struct api *api, const struct exchange *exchange, const
                                 .caller = exchange->caller->identity.uri,
                                 .peer = exchange->peer,
                                 .observed = api->observe,
-                                .held = pending->was_held};
-    log_gate_decision(&decision, answer->node, cause, pending->admission.dry_run);
+                                .held = pending->was_held,
+                                .from_gate = true,
+                                .dry_run = pending->admission.dry_run,
+                                .node = answer->node,
+                                .cause = cause};
+    struct routed_connection *connection = exchange->connection_state;
+    log_decision(&decision, &connection->last_line);
 }
 
 static void admit_reply(struct api *api, struct exchange *exchange, const struct target *target,

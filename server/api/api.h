@@ -5,9 +5,11 @@
 #include "cache/sources/sources.h"
 #include "server/api/admission_review.h"
 #include "server/api/cache_wait.h"
+#include "server/api/envelope.h"
 #include "server/api/node_wait.h"
 #include "server/api/tallies.h"
 #include "server/http/listener.h"
+#include "server/log/last_line.h"
 
 struct api {
     struct fleet *fleet;
@@ -45,7 +47,13 @@ struct pending_admission {
     bool was_held; /* for the cache */
 };
 
-/* The exchange's request_state. Its connection_state is a struct envelope. */
+/* The exchange's connection_state: what the next review on a connection can reuse of the last. */
+struct routed_connection {
+    struct envelope envelope;
+    struct last_line last_line;
+};
+
+/* The exchange's request_state. */
 struct routed_request {
     const struct route *route;
     struct path_names names;

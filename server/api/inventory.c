@@ -325,14 +325,6 @@ static bool add_secret_match(json_t *reply, const struct snapshot *snapshot, tok
     return json_object_set_new(reply, "secretMatches", json_boolean(matches)) == 0;
 }
 
-static void log_secret_checked(const struct exchange *exchange, const struct path_names *names)
-{
-    char message[CLUSTER_NAME_LONGEST + 64];
-    (void)snprintf(message, sizeof message, "a secret was checked for token %s in cluster %s",
-                   token_id_format(names->id).text, names->cluster);
-    log_client_event("secret-checked", message, exchange->peer, exchange->caller->identity.uri);
-}
-
 /* presented is the digest of a secret to compare, or NULL. */
 static void reply_with_token(struct api *api, struct exchange *exchange, const struct path_names *names,
                              const struct digest *presented)
@@ -347,7 +339,7 @@ static void reply_with_token(struct api *api, struct exchange *exchange, const s
     json_t *reply = snapshot_report(&snapshot, names->id, index);
     bool complete = add_cluster_context(reply, api, exchange, snapshot.cluster, snapshot.policy);
     if (complete && presented) {
-        log_secret_checked(exchange, names);
+        log_secret_checked(names->cluster, names->id, exchange->peer, exchange->caller->identity.uri);
         complete = add_secret_match(reply, &snapshot, names->id, presented);
     }
     snapshot_release(&snapshot);
@@ -394,7 +386,8 @@ void route_token_check(struct api *api, struct exchange *exchange, const struct 
 }
 
 /* Like reply_json, and it adds what every reply about one cluster says. */
-static void reply_about_cluster(struct api *api, struct exchange *exchange, struct cluster *cluster, json_t *reply, bool complete)
+static void reply_about_cluster(struct api *api, struct exchange *exchange, struct cluster *cluster,
+                                json_t *reply, bool complete)
 {
     struct version *policy = setting_hold(&api->policy);
     if (complete)

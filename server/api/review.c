@@ -1,7 +1,7 @@
 /* POST /clusters/NAME/authenticate: decode, decide, hold if need be, reply, record. */
 #include "cache/clock.h"
-#include "server/api/target.h"
 #include "server/api/envelope.h"
+#include "server/api/target.h"
 #include "server/api/token_review.h"
 #include "server/log/log.h"
 #include "server/policy_setting.h"
@@ -87,6 +87,7 @@ static void review_record(struct api *api, const struct exchange *exchange, cons
     if (!target->cluster)
         api->tallies.unknown_cluster_reviews[verdict->reason]++;
     struct logged_name name;
+    struct routed_connection *connection = exchange->connection_state;
     /* A token of another shape has no ID, and is counted but not logged. */
     if (verdict->id != 0)
         log_decision(&(struct decision){.time = now,
@@ -96,13 +97,15 @@ static void review_record(struct api *api, const struct exchange *exchange, cons
                                         .caller = caller->uri,
                                         .peer = exchange->peer,
                                         .observed = api->observe,
-                                        .held = review_is_held(exchange)});
+                                        .held = review_is_held(exchange)},
+                     &connection->last_line);
     tallies_add_latency(&api->tallies, clock_monotonic() - exchange->started);
 }
 
 /* Holds a review whose answer might yet change. False where it must be answered now. */
 static bool review_hold(struct api *api, struct exchange *exchange, const struct review *review,
-                        const struct target *target, const struct cluster_lister *lister, const struct verdict *verdict)
+                        const struct target *target, const struct cluster_lister *lister,
+                        const struct verdict *verdict)
 {
     if (verdict->reason == REASON_OK)
         return false;
@@ -188,10 +191,10 @@ static void review_answer(struct api *api, struct exchange *exchange, const stru
 
 void route_review(struct api *api, struct exchange *exchange, const struct path_names *names)
 {
-    struct envelope *envelope = exchange->connection_state;
+    struct routed_connection *connection = exchange->connection_state;
     struct review review;
     struct problem problem;
-    if (review_decode_next(&review, buffer_span(&exchange->body), envelope, &problem))
+    if (review_decode_next(&review, buffer_span(&exchange->body), &connection->envelope, &problem))
         review_answer(api, exchange, &review, names->cluster);
     else
         refuse_undecodable(exchange, "a TokenReview", &problem);

@@ -17,12 +17,10 @@ enum {
     MOST_PER_SECOND = 10,
     MOST_PER_SECOND_FROM_STRANGERS = 100,
     MESSAGE_SIZE = 768,
-    DECISION_SIZE = 4096, /* A line has three names of about 320 bytes, a cause, and a few short fields. */
 };
 
 static struct stream decisions = {.lock = PTHREAD_MUTEX_INITIALIZER};
 static struct stream events = {.lock = PTHREAD_MUTEX_INITIALIZER};
-static pthread_key_t decision_object_key;
 static char replica[HOST_NAME_MAX + 1];
 
 const char *log_replica(void)
@@ -40,18 +38,6 @@ static bool object_add_fields(json_t *object, const struct log_field *fields, si
         if (json_object_set_new_nocheck(object, fields[i].name, json_string(fields[i].value)) != 0)
             return false;
     }
-    return true;
-}
-
-/* Queues the object as one line, which it formats in the space given. */
-static bool queue_json_line(struct stream *stream, const char *owner, const json_t *object, char *space,
-                            size_t space_size)
-{
-    size_t size = json_dumpb(object, space, space_size, JSON_COMPACT);
-    if (size == 0 || size >= space_size)
-        return false;
-    space[size] = '\n';
-    stream_write(stream, owner, (struct span){space, size + 1});
     return true;
 }
 
@@ -94,8 +80,13 @@ fail:
 static void queue_event(const char *owner, json_t *object)
 {
     char line[STREAM_LONGEST_LINE];
-    if (!queue_json_line(&events, owner, object, line, sizeof line))
+    size_t size = json_dumpb(object, line, sizeof line, JSON_COMPACT);
+    if (size == 0 || size >= sizeof line) {
         stream_count_loss(&events, owner);
+    } else {
+        line[size] = '\n';
+        stream_write(&events, owner, (struct span){line, size + 1});
+    }
     json_decref(object);
 }
 
@@ -150,112 +141,28 @@ void log_client_event(const char *event, const char *message, const char *peer, 
         log_event(LOG_ERROR, event, message, fields, COUNT_OF(fields));
 }
 
-static void free_decision_object(void *object)
+void log_secret_checked(const char *cluster, token_id id, const char *peer, const char *caller)
 {
-    json_decref(object);
-}
-
-/* Each thread keeps one object for its audit lines and changes only the values that differ, which saves a
- * third of a line's cost. NULL if memory has run out. */
-static json_t *thread_decision_object(void)
-{
-    json_t *object = pthread_getspecific(decision_object_key);
-    if (object)
-        return object;
-    object = json_object();
-    if (pthread_setspecific(decision_object_key, object) != 0) {
-        json_decref(object);
-        return NULL;
-    }
-    return object;
-}
-
-/* The field has a value. */
-static bool object_update_field(json_t *object, const struct log_field *field)
-{
-    json_t *value = json_object_get(object, field->name);
-    if (!value)
-        return object_add_fields(object, field, 1);
-    if (strcmp(json_string_value(value), field->value) == 0)
-        return true;
-    return json_string_set(value, field->value) == 0;
-}
-
-/* A flag that is set becomes the last key, and one that is not is left out. */
-static bool object_update_flag(json_t *object, const char *name, bool set)
-{
-    (void)json_object_del(object, name);
-    if (!set)
-        return true;
-    return json_object_set_new_nocheck(object, name, json_true()) == 0;
-}
-
-/* Adds the flags that every decision has. Where the object is not complete, memory ran out while it was being built. */
-static void queue_decision(const struct decision *decision, json_t *object, bool complete)
-{
-    char line[DECISION_SIZE];
-    if (complete)
-        complete = object_update_flag(object, "observe", decision->observed);
-    if (complete)
-        complete = object_update_flag(object, "held", decision->held);
-    if (complete)
-        complete = queue_json_line(&decisions, decision->cluster, object, line, sizeof line);
-    if (!complete)
-        stream_count_loss(&decisions, decision->cluster);
-}
-
-const char *gate_answer_name(enum reason reason)
-{
-    if (reason == REASON_OK)
-        return "admit";
-    return "deny";
-}
-
-void log_decision(const struct decision *decision)
-{
-    const struct reason_info *reason = reason_info(decision->reason);
-    struct time_text time = instant_format_millis(decision->time);
-    struct token_id_text id = token_id_format(decision->id);
+    struct token_id_text id_text = token_id_format(id);
     const struct log_field fields[] = {
-        {"time", time.text},      {"cluster", decision->cluster},
-        {"tokenID", id.text},     {"answer", answer_name(reason->answer)},
-        {"reason", reason->name}, {"caller", decision->caller},
-        {"peer", decision->peer}, {"replica", replica},
-    };
-    json_t *object = thread_decision_object();
-    bool complete = true;
-    for (size_t i = 0; complete && i < COUNT_OF(fields); i++)
-        complete = object_update_field(object, &fields[i]);
-    queue_decision(decision, object, complete);
+        {"cluster", cluster}, {"tokenID", id_text.text}, {"peer", peer}, {"caller", caller}};
+    if (throttle_allows(caller, MOST_PER_SECOND))
+        log_event(LOG_INFO, "secret-checked", "a token's secret was checked", fields, COUNT_OF(fields));
 }
 
-void log_gate_decision(const struct decision *decision, const char *node, const char *cause, bool dry_run)
+void log_decision(const struct decision *decision, struct last_line *last)
 {
-    struct time_text time = instant_format_millis(decision->time);
-    struct token_id_text id_text;
-    const char *id = NULL;
-    if (decision->id != 0) {
-        id_text = token_id_format(decision->id);
-        id = id_text.text;
+    char space[AUDIT_LINE_SIZE];
+    struct span line = last_line_reuse(last, decision);
+    if (line.size == 0) {
+        line = audit_line_write(decision, replica, space);
+        if (line.size == 0) {
+            stream_count_loss(&decisions, decision->cluster);
+            return;
+        }
+        last_line_keep(last, decision, line);
     }
-    const struct log_field fields[] = {
-        {"time", time.text},
-        {"cluster", decision->cluster},
-        {"tokenID", id},
-        {"answer", gate_answer_name(decision->reason)},
-        {"reason", reason_info(decision->reason)->name},
-        {"node", node},
-        {"cause", cause},
-        {"caller", decision->caller},
-        {"peer", decision->peer},
-        {"replica", replica},
-    };
-    json_t *object = json_object();
-    bool complete = object_add_fields(object, fields, COUNT_OF(fields));
-    if (complete)
-        complete = object_update_flag(object, "dryRun", dry_run);
-    queue_decision(decision, object, complete);
-    json_decref(object);
+    stream_write(&decisions, decision->cluster, line);
 }
 
 struct log_drops log_drops(void)
@@ -326,8 +233,6 @@ bool log_start(struct problem *problem)
     for (char *byte = replica; *byte; byte++)
         if (!is_letter_or_digit(*byte) && *byte != '.')
             *byte = '-';
-    if (pthread_key_create(&decision_object_key, free_decision_object) != 0)
-        goto no_thread;
     if (!stream_start(&events, STDERR_FILENO))
         goto no_thread;
     if (!stream_start(&decisions, STDOUT_FILENO))

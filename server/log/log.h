@@ -3,10 +3,8 @@
  * When an output falls behind, whoever has the most lines waiting loses some, and standard error says so. */
 #pragma once
 
-#include "auth/base/instant.h"
 #include "auth/base/problem.h"
-#include "auth/reason.h"
-#include "auth/token.h"
+#include "server/log/last_line.h"
 
 MUST_CHECK bool log_start(struct problem *problem);
 
@@ -35,24 +33,11 @@ void log_event(enum log_level level, const char *event, const char *message, con
  * one of a fixed set. peer and caller are printable, or NULL where they are not known. */
 void log_client_event(const char *event, const char *message, const char *peer, const char *caller);
 
-/* One line of the audit log. The strings are printable, never NULL, and borrowed only for the call. */
-struct decision {
-    struct instant time;
-    const char *cluster;
-    token_id id;
-    enum reason reason;
-    const char *caller;
-    const char *peer;
-    bool observed;
-    bool held;
-};
-void log_decision(const struct decision *decision);
+/* This counts towards the caller's ten a second. */
+void log_secret_checked(const char *cluster, token_id id, const char *peer, const char *caller);
 
-/* The same for the join gate. The ID may be zero. node and cause are printable, or NULL. */
-void log_gate_decision(const struct decision *decision, const char *node, const char *cause, bool dry_run);
-
-/* "admit" or "deny". */
-const char *gate_answer_name(enum reason reason);
+/* last belongs to the connection that asked. */
+void log_decision(const struct decision *decision, struct last_line *last);
 
 /* How many lines were lost, for lack of memory or because the output was too slow or failed. */
 struct log_drops {

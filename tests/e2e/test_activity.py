@@ -117,7 +117,7 @@ def test_a_secret_is_checked_without_counting_as_a_join(ca, serve, manifest):
     assert sum(samples(gate, "bootgate_reviews_total")) == 0
     gate.finish()
     events = gate.events("secret-checked", caller="bootgate://clusters/default")
-    assert len(events) == 3 and "abcdef" in events[0]["message"]
+    assert [event["tokenID"] for event in events] == ["abcdef", "abcdef", "absent"]
     assert 10 <= len(gate.events("secret-checked", caller="bootgate://operator")) < 100
     assert gate.audit() == [] and SECRET not in gate.stderr()
 

@@ -18,8 +18,9 @@ static const char *audit_lines(const struct decision *decisions, size_t count)
     EXPECT(dup2(ends[1], STDOUT_FILENO) >= 0);
     close(ends[1]);
     EXPECT(log_start(&problem));
+    struct last_line last = {0};
     for (size_t i = 0; i < count; i++)
-        log_decision(&decisions[i]);
+        log_decision(&decisions[i], &last);
     log_stop();
     EXPECT(dup2(saved, STDOUT_FILENO) >= 0);
     close(saved);
