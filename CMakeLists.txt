@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(bootgate VERSION 0.1.0 LANGUAGES C
+project(bootgate VERSION 0.2.0 LANGUAGES C
   DESCRIPTION "Kubernetes bootstrap-token authentication webhook")
 
 option(BUILD_TESTING "Build the Check suites" ON)

@@ -1,4 +1,4 @@
-# Build from the repository's root: podman build -f deploy/Dockerfile -t bootgate:0.1.0 .
+# Build from the repository's root: podman build -f deploy/Dockerfile -t bootgate:0.2.0 .
 ARG BASE=docker.io/library/debian:12-slim
 
 FROM ${BASE} AS build

@@ -49,7 +49,7 @@ def site(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def podman(tmp_path_factory):
-    """A private container store that holds the image `localhost/bootgate:0.1.0`."""
+    """A private container store that holds the image `localhost/bootgate:0.2.0`."""
     with Podman(tmp_path_factory.mktemp("podman")) as made:
         obstacle = made.obstacle()
         if obstacle:

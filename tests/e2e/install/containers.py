@@ -13,7 +13,7 @@ from harness.programs import REPO, program
 
 from .chart import service_account_token
 
-IMAGE = "localhost/bootgate:0.1.0"
+IMAGE = "localhost/bootgate:0.2.0"
 BASE = "localhost/base"
 DEFAULT_BASE = "docker.io/library/debian:12-slim"
 
