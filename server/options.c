@@ -85,6 +85,8 @@ const struct flag serve_flags[SERVE_FLAG_COUNT] = {
     [FLAG_SHUTDOWN_DELAY] = {.name = "shutdown-delay",
                              .value = "DURATION",
                              .help = "keep serving, unready, after SIGTERM; default 0s"},
+    [FLAG_SHARE_PORT] = {.name = "share-port",
+                         .help = "start beside another bootgate, to replace it with no gap"},
 };
 
 /* These flags each add one cluster, and may name it. */
@@ -247,6 +249,9 @@ static bool read_serve_argument(const struct arguments *arguments, size_t index,
         return read_max_memory(given->value, &out->max_memory, problem);
     case FLAG_SHUTDOWN_DELAY:
         return read_duration_flag(value, 0, HOUR, &out->shutdown_delay, problem);
+    case FLAG_SHARE_PORT:
+        out->sharing = PORT_SHARED;
+        return true;
     case FLAG_THREADS:
         return read_thread_count(value, &out->threads, problem);
     default:

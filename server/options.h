@@ -28,6 +28,7 @@ enum serve_flag {
     FLAG_THREADS,
     FLAG_METRICS_LISTEN,
     FLAG_SHUTDOWN_DELAY,
+    FLAG_SHARE_PORT,
     SERVE_FLAG_COUNT,
 };
 extern const struct flag serve_flags[SERVE_FLAG_COUNT];
@@ -37,6 +38,7 @@ struct serve_options {
     union address metrics_listen;
     bool has_metrics_listen;
     bool has_tls;
+    enum port_sharing sharing;
     int64_t max_staleness;
     int64_t max_wait;
     int64_t shutdown_delay;

@@ -23,6 +23,9 @@
 #define MMAP_THRESHOLD (1 * MIB)
 enum {
     DRAIN_CHECK_MS = 10,
+    /* Where the other process does not share its port, callers are refused for about this long after it ends.
+     */
+    PORT_CHECK_MS = 1,
     EXIT_DEADLINE_SECONDS = 9,
 };
 
@@ -36,6 +39,9 @@ struct server {
     uv_signal_t signals[5];
     uv_timer_t timer;
     int64_t drain_until;
+    bool standing_by;        /* the caches are live, and only the port is lacking */
+    struct problem *problem; /* for a fault that ends the loop */
+    bool failed;
     struct fleet fleet;
     struct api api;
     struct listener metrics;
@@ -149,6 +155,7 @@ static bool open_ports(struct server *server, struct problem *problem)
     struct api *api = &server->api;
     const struct budget *budget = &server->budget;
     struct port_options main_port = {.address = options->listen,
+                                     .sharing = options->sharing,
                                      .service = api_service(api),
                                      .limits = budget_caller_limits(budget, 0),
                                      .threads = options->threads};
@@ -161,6 +168,7 @@ static bool open_ports(struct server *server, struct problem *problem)
     if (options->has_metrics_listen) {
         struct port_options metrics_port = {
             .address = options->metrics_listen,
+            .sharing = options->sharing,
             .service = api_metrics_service(api),
             .limits = {budget->metrics_connections, budget->metrics_connections, budget->metrics_connections},
             .threads = 1};
@@ -174,6 +182,55 @@ static bool open_ports(struct server *server, struct problem *problem)
     if (options->has_metrics_listen)
         log_listening(&server->metrics.port, "metrics");
     return true;
+}
+
+static bool ports_in_use(const struct serve_options *options, enum port_sharing sharing)
+{
+    if (address_in_use(&options->listen, sharing))
+        return true;
+    return options->has_metrics_listen && address_in_use(&options->metrics_listen, sharing);
+}
+
+static void check_cluster_is_live(void *all_live, struct cluster *cluster)
+{
+    if (freshness_report(&cluster->freshness, clock_monotonic()).state != CACHE_LIVE)
+        *(bool *)all_live = false;
+}
+
+static bool every_cache_is_live(struct fleet *fleet)
+{
+    bool all_live = fleet_ready(fleet);
+    if (all_live)
+        registry_each(&fleet->registry, check_cluster_is_live, &all_live);
+    return all_live;
+}
+
+/* A process that can't answer yet must take no callers from one that can. Free ports are opened at once,
+ * because a held review is better than a refused connection. */
+static bool may_open_shared_ports(struct server *server)
+{
+    if (!ports_in_use(&server->options, PORT_EXCLUSIVE))
+        return true;
+    if (!server->standing_by) {
+        if (!every_cache_is_live(&server->fleet))
+            return false;
+        server->standing_by = true;
+        log_event(LOG_INFO, "standing-by", "every cache is live, so the other process may be stopped", NULL,
+                  0);
+    }
+    return !ports_in_use(&server->options, PORT_SHARED);
+}
+
+static void open_shared_ports(uv_timer_t *timer)
+{
+    struct server *server = timer->data;
+    if (!may_open_shared_ports(server))
+        return;
+    (void)uv_timer_stop(timer);
+    if (!open_ports(server, server->problem)) {
+        server->failed = true;
+        uv_stop(&server->loop);
+    }
 }
 
 /* The cache keeps running meanwhile, so the last answers are as right as the others. */
@@ -290,12 +347,19 @@ static bool server_start(struct server *server, struct problem *problem)
         return false;
     if (!add_sources(server, problem))
         return false;
+    if (server->options.sharing == PORT_SHARED && ports_in_use(&server->options, PORT_EXCLUSIVE)) {
+        log_event(LOG_INFO, "port-in-use", "another process has the port; waiting until every cache is live",
+                  NULL, 0);
+        (void)uv_timer_start(&server->timer, open_shared_ports, PORT_CHECK_MS, PORT_CHECK_MS);
+        return true;
+    }
     return open_ports(server, problem);
 }
 
 static enum outcome serve_run(const struct arguments *arguments, struct problem *problem)
 {
     struct server server = {.arguments = arguments,
+                            .problem = problem,
                             .api = {.fleet = &server.fleet, .observe = argument(arguments, FLAG_OBSERVE)}};
     if (!serve_options_read(arguments, &server.options, problem))
         return OUTCOME_USAGE;
@@ -318,7 +382,8 @@ static enum outcome serve_run(const struct arguments *arguments, struct problem 
     enum outcome outcome = OUTCOME_FAILED;
     if (server_start(&server, problem)) {
         (void)uv_run(&server.loop, UV_RUN_DEFAULT);
-        outcome = OUTCOME_OK;
+        if (!server.failed)
+            outcome = OUTCOME_OK;
     }
     server_destroy(&server);
     return outcome;

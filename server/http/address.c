@@ -3,6 +3,7 @@
 #include "cache/kube/url.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
@@ -110,19 +111,43 @@ bool host_header_is_literal(const char *header)
     return address_from_host(host, 0, &unused);
 }
 
-int address_listen(union address *address, struct problem *problem)
+/* Sets errno on failure. */
+static bool socket_bind(int socket, const union address *address, enum port_sharing sharing)
+{
+    static const int on = 1;
+    if (setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0)
+        return false;
+    if (sharing == PORT_SHARED) {
+        if (setsockopt(socket, SOL_SOCKET, SO_REUSEPORT, &on, sizeof on) != 0)
+            return false;
+    }
+    return bind(socket, &address->any, address_size(&address->any)) == 0;
+}
+
+/* The probe never listens, so it takes no connection. Any other fault is left for address_listen to report.
+ */
+bool address_in_use(const union address *address, enum port_sharing sharing)
+{
+    int probe = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (probe < 0)
+        return false;
+    bool bound = socket_bind(probe, address, sharing);
+    bool in_use = !bound && errno == EADDRINUSE;
+    close(probe);
+    return in_use;
+}
+
+int address_listen(union address *address, enum port_sharing sharing, struct problem *problem)
 {
     static const int on = 1;
     socklen_t size = address_size(&address->any);
     int listener = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (listener < 0)
         goto fail;
-    if (setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0)
-        goto fail;
     /* Connections inherit TCP_NODELAY, without which a handshake can wait on a delayed ACK. */
     if (setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0)
         goto fail;
-    if (bind(listener, &address->any, size) != 0)
+    if (!socket_bind(listener, address, sharing))
         goto fail;
     if (listen(listener, SOMAXCONN) != 0)
         goto fail;

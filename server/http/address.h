@@ -25,5 +25,15 @@ struct address_text address_format_host(const struct sockaddr *address);
  * address. A site can make its own name resolve to loopback, but then that name is in the header. */
 bool host_header_is_literal(const char *header);
 
+/* The kernel divides new connections among the sockets that share a port. It lets only sockets of one user
+ * share, and only if each of them asks to. */
+enum port_sharing {
+    PORT_EXCLUSIVE,
+    PORT_SHARED,
+};
+
+/* Whether another socket keeps address_listen from having this address. */
+bool address_in_use(const union address *address, enum port_sharing sharing);
+
 /* A non-blocking listening socket for the caller to close, or -1. A port of 0 becomes the one chosen. */
-MUST_CHECK int address_listen(union address *address, struct problem *problem);
+MUST_CHECK int address_listen(union address *address, enum port_sharing sharing, struct problem *problem);

@@ -30,7 +30,7 @@ bool listener_start(struct listener *listener, const struct port_options *option
     listener->workers = calloc(options->threads, sizeof *listener->workers);
     if (!listener->workers)
         return problem_no_memory(problem);
-    port->socket = address_listen(&port->options.address, problem);
+    port->socket = address_listen(&port->options.address, options->sharing, problem);
     if (port->socket < 0)
         return false;
     if (!slow_queue_start(&port->slow_queue, &port->options.service))

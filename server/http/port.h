@@ -14,6 +14,7 @@ enum {
 
 struct port_options {
     union address address;
+    enum port_sharing sharing;
     struct tls *tls; /* NULL for plain HTTP, where every caller is an operator */
     struct service service;
     struct connection_limits limits;

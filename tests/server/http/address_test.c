@@ -51,9 +51,9 @@ TEST(port_zero_becomes_the_one_chosen_and_a_port_in_use_is_named)
 {
     union address address;
     EXPECT(address_parse("127.0.0.1:0", &address, &problem));
-    int listener = address_listen(&address, &problem);
+    int listener = address_listen(&address, PORT_EXCLUSIVE, &problem);
     EXPECT(listener >= 0 && address.v4.sin_port != 0);
-    EXPECT(address_listen(&address, &problem) < 0);
+    EXPECT(address_listen(&address, PORT_EXCLUSIVE, &problem) < 0);
     EXPECT_MENTION(problem.text, text_of("%s: Address", address_format(&address.any).text));
     close(listener);
 }
