@@ -16,8 +16,21 @@ install(FILES package/completion.bash RENAME bootgate
 install(DIRECTORY chart monitoring static-pod tenant DESTINATION "${CMAKE_INSTALL_DATADIR}/bootgate"
         REGEX "/(bootgate-node|patch)$"
         PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
-install(DIRECTORY "${PROJECT_SOURCE_DIR}/docs/" DESTINATION "${CMAKE_INSTALL_DOCDIR}")
-install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" RENAME copyright DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+
+# Installs a link. Its target is relative, so that it holds under any prefix.
+function(install_link folder name target)
+    file(RELATIVE_PATH relative "/${folder}" "/${target}")
+    file(CREATE_LINK "${relative}" "${CMAKE_CURRENT_BINARY_DIR}/${name}" SYMBOLIC)
+    install(FILES "${CMAKE_CURRENT_BINARY_DIR}/${name}" DESTINATION "${folder}")
+endfunction()
+install_link("${CMAKE_INSTALL_BINDIR}" bootgate-node "${CMAKE_INSTALL_DATADIR}/bootgate/static-pod/bootgate-node")
+
+# The manual is laid out as in the source, so that its links work.
+install(DIRECTORY ../docs DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+install(FILES ../CHANGELOG.md ../README.md ../SECURITY.md DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+install(FILES ../LICENSE RENAME copyright DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+install_link("${CMAKE_INSTALL_DOCDIR}" LICENSE "${CMAKE_INSTALL_DOCDIR}/copyright")
+install_link("${CMAKE_INSTALL_DOCDIR}" deploy "${CMAKE_INSTALL_DATADIR}/bootgate")
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 from harness.client import Client
+from harness.objects import write
 from harness.process import Process, free_port, run
 from harness.programs import REPO, program
 
@@ -94,13 +95,36 @@ def test_apt_accepts_the_package_and_it_names_its_libraries(outcome):
     depends = run("dpkg-deb", "--field", outcome.package, "Depends").stdout
     assert all(name in depends for name in ("libmicrohttpd", "libjansson", "libssl", "libcurl", "libyaml", "libuv"))
     listing = run("dpkg-deb", "--contents", outcome.package).stdout.splitlines()
-    assert all(" root/root " in line and line[8] == "-" for line in listing)
+    assert all(" root/root " in line and (line[0] == "l" or line[8] == "-") for line in listing)
 
 
 def test_the_packaged_chart_and_script_work(outcome, tmp_path):
     shared = outcome.prefixes["package"] / "share/bootgate"
     assert "kind: Deployment" in helm(tmp_path, "template", shared / "chart").stdout
     assert "stage --image" in run(shared / "static-pod/bootgate-node", "--help").stdout
+
+
+@pytest.mark.parametrize("source", ["clone", "package"])
+def test_bootgate_node_is_on_the_path_and_finds_its_files(outcome, tmp_path, source):
+    write(tmp_path / "kubectl", '#!/bin/sh\nexec cat "$3"\n').chmod(0o755)
+    path = f"{outcome.prefixes[source]}/bin:{tmp_path}:/usr/bin:/bin"
+    assert "kind: RoleBinding" in run("bootgate-node", "role", env={"PATH": path}).stdout
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)$", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("source", ["clone", "package"])
+def test_no_link_in_the_installed_manual_is_dead(outcome, source):
+    manual = outcome.prefixes[source] / "share/doc/bootgate"
+    links = [(page, page.parent / (path or page.name), anchor)
+             for page in [*manual.glob("*.md"), *manual.glob("docs/*")]
+             for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())]
+    assert len(links) > 50
+    assert not [f"{page.name}: {target.name}#{anchor}" for page, target, anchor in links
+                if not target.exists() or anchor and anchor not in anchors(target)]
 
 
 def flags_of(bootgate, command):
