@@ -1,4 +1,5 @@
 # Written to /etc/kubernetes/manifests by bootgate-node, which sets the image and the port.
+# Upgrades replace this file. Put further flags in /etc/kubernetes/bootgate/flags, and stage again.
 apiVersion: v1
 kind: Pod
 metadata:
@@ -14,12 +15,13 @@ spec:
   priority: 2000001000
   securityContext:
     runAsNonRoot: true
-    runAsUser: 65532
+    # Any process of this user could listen on the shared port, and many images run as 65532.
+    runAsUser: 65529
     runAsGroup: 65532
     seccompProfile: {type: RuntimeDefault}
   containers:
     - name: bootgate
-      image: "localhost/bootgate:0.1.0"
+      image: "localhost/bootgate"
       args:
         - serve
         - --listen=127.0.0.1:10443
@@ -27,6 +29,8 @@ spec:
         - --tls-private-key-file=/etc/bootgate/server.key
         - --client-ca-file=/etc/bootgate/ca.crt
         - --kubeconfig=/etc/bootgate/reader.kubeconfig
+        - --share-port
+        - --shutdown-delay=2s
         - --threads=2
       readinessProbe:
         httpGet: {host: 127.0.0.1, port: 10443, path: /readyz, scheme: HTTPS}

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 from cryptography import x509
-from harness.bootgate import command
+from harness.bootgate import Bootgate, command, tls_flags
 from harness.client import Client
 from harness.objects import b64, token_secret, write
 from harness.pki import Pair
@@ -16,6 +16,7 @@ from harness.programs import REPO, program
 from harness.wait import until
 
 from .pki_folder import PkiFolder, printed_command
+from .stored import STORED, stored_deny_list, stored_init_folder
 
 SAMPLES = REPO / "deploy/sample-tokens.yaml"
 SAMPLE = "sample.0123456789abcdef"
@@ -142,6 +143,30 @@ def test_the_gates_files_call_the_address_that_each_cluster_already_calls(pki):
         assert gate["webhooks"][0]["clientConfig"] == {"url": f"https://{address}/clusters/{cluster}/admit",
                                                        "caBundle": base64.b64encode(pki.cert.read_bytes()).decode()}
     assert (pki.path / "clusters/east/admission.yaml").read_text().partition("plugins:\n")[2] in done.stdout
+
+
+def test_the_folder_policy_and_deny_list_of_0_1_0_still_serve(tmp_path):
+    port = free_port()
+    folder = stored_init_folder(tmp_path / "pki", port)
+    before = contents(folder)
+    assert command("init", folder).returncode == 0
+    after = contents(folder)
+    assert before.items() <= after.items()
+    assert after.keys() - before.keys() == {f"clusters/default/{name}" for name in GATE_FILES}
+    assert f"https://127.0.0.1:{port}/clusters/default/admit" in after["clusters/default/join-gate.yaml"].decode()
+
+    def client(stem):
+        pair = Pair(folder / f"{stem}.crt", folder / f"{stem}.key")
+        return Client(f"https://127.0.0.1:{port}", folder / "ca.crt", pair)
+
+    with Bootgate(tmp_path, "--tokens", write(tmp_path / "token.yaml", token_secret(SAMPLE)),
+                  "--policy", STORED / "policy.yaml",
+                  "--deny-callers", write(tmp_path / "deny", stored_deny_list(folder)),
+                  *tls_flags(folder / "server.crt", folder / "server.key", folder / "ca.crt"),
+                  listen=f"127.0.0.1:{port}", ready=False) as bootgate:
+        bootgate.await_event("ready")
+        assert client("clusters/default/client").review(SAMPLE).reason.startswith("policy-")
+        assert client("operator").review(SAMPLE).answer == 401
 
 
 def test_renew_reissues_every_leaf_under_the_same_ca(pki, tmp_path):
