@@ -58,7 +58,7 @@ static enum reason judge_lookup(const struct authenticator *authenticator, const
         return REASON_NOT_FOUND;
     case LOOKUP_FOUND:
         return judge_secret_and_policy(authenticator, lookup->secret, presented, now);
-    case LOOKUP_FOUND_EARLIER:
+    case LOOKUP_FOUND_OUTDATED:
         /* Only a current copy may cause a skip, since the API server may remember one. If this older version
          * fails a rule, the Secret may have been corrected since, so the answer is a failure. */
         if (judge_secret_and_policy(authenticator, lookup->secret, presented, now) == REASON_OK)

@@ -13,12 +13,12 @@ enum lookup_outcome {
     LOOKUP_FOUND,
     /* The copy has the Secret but is not current. It may grant, so a token that was deleted meanwhile still
      * works. The lister ends that, with LOOKUP_ERROR, within --max-staleness (30 s by default). */
-    LOOKUP_FOUND_EARLIER,
+    LOOKUP_FOUND_OUTDATED,
 };
 
 struct lookup {
     enum lookup_outcome outcome;
-    /* Why the copy is not current, for LOOKUP_ERROR and LOOKUP_FOUND_EARLIER. */
+    /* Why the copy is not current, for LOOKUP_ERROR and LOOKUP_FOUND_OUTDATED. */
     enum reason failure;
     /* The Secret, if found. The lister owns it, and keeps it valid until it is asked again or closed. */
     const struct secret *secret;

@@ -14,7 +14,7 @@ bool secret_read(const struct secret_fields *fields, struct secret *out, struct 
 
     /* Rule 4: it has the type of a bootstrap token. The built-in also skips a Secret with no data here.
      * Such a Secret fails rule 5, which is a skip too. */
-    out->type_right = span_is(fields->type, TOKEN_SECRET_TYPE);
+    out->type_right = span_is(fields->type, BOOTSTRAP_SECRET_TYPE);
 
     /* Rule 5: token-secret matches. A value of another shape can match no token that passed rule 1. */
     if (token_secret_valid(fields->token_secret)) {
@@ -88,7 +88,7 @@ enum reason secret_judge(const struct secret *secret, const struct digest *prese
     /* Rule 7 */
     if (!secret->expiration_valid)
         return REASON_BAD_EXPIRATION;
-    if (secret_expired(secret, now))
+    if (secret_expiration_passed(secret, now))
         return REASON_EXPIRED;
 
     /* Rule 8 */
@@ -102,7 +102,7 @@ enum reason secret_judge(const struct secret *secret, const struct digest *prese
     return REASON_OK;
 }
 
-bool secret_expired(const struct secret *secret, struct instant now)
+bool secret_expiration_passed(const struct secret *secret, struct instant now)
 {
     if (!secret->expiration_valid)
         return false;

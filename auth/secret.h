@@ -60,7 +60,7 @@ MUST_CHECK enum reason secret_judge(const struct secret *secret, const struct di
 
 /* Whether its expiration is a time that has come. It is false for one that can't be parsed, so rule 7 also
  * needs expiration_valid. */
-bool secret_expired(const struct secret *secret, struct instant now);
+bool secret_expiration_passed(const struct secret *secret, struct instant now);
 
 /* The annotation bootgate/node-name. It is empty where that is absent, or is not a valid pattern. */
 struct span secret_node_pattern(const struct secret *secret);

@@ -57,7 +57,7 @@ token_id token_id_parse(struct span text)
 
 token_id token_id_of_secret_name(struct span name)
 {
-    if (!span_take_prefix(&name, TOKEN_SECRET_PREFIX))
+    if (!span_take_prefix(&name, BOOTSTRAP_SECRET_PREFIX))
         return 0;
     return token_id_parse(name);
 }

@@ -11,9 +11,9 @@ enum {
     TOKEN_SECRET_LENGTH = 16,
 };
 
-#define TOKEN_SECRET_PREFIX "bootstrap-token-"
-#define TOKEN_SECRET_NAMESPACE "kube-system"
-#define TOKEN_SECRET_TYPE "bootstrap.kubernetes.io/token"
+#define BOOTSTRAP_SECRET_PREFIX "bootstrap-token-"
+#define BOOTSTRAP_SECRET_NAMESPACE "kube-system"
+#define BOOTSTRAP_SECRET_TYPE "bootstrap.kubernetes.io/token"
 
 /* The ID as a number that sorts as its text does. Zero is no ID. */
 typedef uint32_t token_id;

@@ -21,11 +21,12 @@ static const struct {
     [FINDING_DUPLICATE_ID] = {"duplicate-id", SEVERITY_ERROR, "this ID is given twice",
                               ", so neither Secret is used; remove one"},
     [FINDING_WRONG_NAME] = {"wrong-name", SEVERITY_ERROR, "the name \"",
-                            "\" is never looked up; it must be " TOKEN_SECRET_PREFIX
+                            "\" is never looked up; it must be " BOOTSTRAP_SECRET_PREFIX
                             " and then the ID, six of [a-z0-9]"},
     [FINDING_WRONG_NAMESPACE] = {"wrong-namespace", SEVERITY_ERROR, "the namespace is \"",
-                                 "\", and only Secrets in " TOKEN_SECRET_NAMESPACE " are tokens"},
-    [FINDING_WRONG_TYPE] = {"wrong-type", SEVERITY_ERROR, "the type is ", ", and must be " TOKEN_SECRET_TYPE},
+                                 "\", and only Secrets in " BOOTSTRAP_SECRET_NAMESPACE " are tokens"},
+    [FINDING_WRONG_TYPE] = {"wrong-type", SEVERITY_ERROR, "the type is ",
+                            ", and must be " BOOTSTRAP_SECRET_TYPE},
     [FINDING_DELETING] = {"deleting", SEVERITY_NOTE, "it is being deleted, and no longer authenticates", ""},
     [FINDING_STRAY_WHITESPACE] = {"stray-whitespace", SEVERITY_ERROR, "",
                                   ", and values are compared byte for byte; write it with printf or echo -n"},
@@ -59,7 +60,7 @@ static const struct {
     [FINDING_MISSPELT_KEY] = {"misspelt-key", SEVERITY_WARNING, "", ""},
     [FINDING_NO_NAMESPACE] = {"no-namespace", SEVERITY_WARNING,
                               "it has no namespace, so plain `kubectl create` puts it in `default`, where it "
-                              "is no token; add `namespace: " TOKEN_SECRET_NAMESPACE "`",
+                              "is no token; add `namespace: " BOOTSTRAP_SECRET_NAMESPACE "`",
                               ""},
     [FINDING_NO_TOKEN] = {"no-token", SEVERITY_WARNING, "no bootstrap token was found here", ""},
     [FINDING_SUBFOLDER] = {"subfolder", SEVERITY_NOTE,
@@ -117,7 +118,7 @@ bool findings_next(const struct record *record, struct instant now, size_t *curs
         /* Every token with an expiration carries this finding, but it holds only once that time has come. */
         struct time_text expiration;
         if (code == FINDING_EXPIRED) {
-            if (!secret_expired(&record->facts, now))
+            if (!secret_expiration_passed(&record->facts, now))
                 continue;
             expiration = instant_format(record->facts.expires);
             detail = expiration.text;

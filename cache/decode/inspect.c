@@ -208,7 +208,7 @@ static void explain_name_and_namespace(struct inspection *inspection)
         report_member(inspection, FINDING_WRONG_NAME, parent, "name", excerpt_of(name).text);
 
     struct span namespace = secret_object_namespace(inspection->object);
-    if (!span_is(namespace, TOKEN_SECRET_NAMESPACE))
+    if (!span_is(namespace, BOOTSTRAP_SECRET_NAMESPACE))
         report_member(inspection, FINDING_WRONG_NAMESPACE, parent, "namespace", excerpt_of(namespace).text);
 }
 
@@ -273,7 +273,7 @@ static void explain_expiration(struct inspection *inspection)
                      excerpt_of(inspection->fields.expiration).text);
         return;
     }
-    if (facts->has_created && secret_expired(facts, facts->created))
+    if (facts->has_created && secret_expiration_passed(facts, facts->created))
         report_value(inspection, FINDING_EXPIRED_WHEN_MADE, KEY_EXPIRATION,
                      instant_format(facts->created).text);
 
@@ -440,9 +440,9 @@ struct record *record_for_duplicate(token_id id)
 
 bool secret_looks_like_token(const struct secret_object *object)
 {
-    if (span_starts_with(object_metadata(object->json, "name"), TOKEN_SECRET_PREFIX))
+    if (span_starts_with(object_metadata(object->json, "name"), BOOTSTRAP_SECRET_PREFIX))
         return true;
-    if (span_is(json_text(object->json, "type"), TOKEN_SECRET_TYPE))
+    if (span_is(json_text(object->json, "type"), BOOTSTRAP_SECRET_TYPE))
         return true;
 
     /* With the wrong name and the wrong type, it takes all three of these keys. */

@@ -21,7 +21,7 @@ static bool is_other_kind(const json_t *json)
     /* An apiVersion with a slash names an API group, and Secrets are in none. */
     if (span_contains(json_text(json, "apiVersion"), '/'))
         return true;
-    if (span_is(json_text(json, "type"), TOKEN_SECRET_TYPE))
+    if (span_is(json_text(json, "type"), BOOTSTRAP_SECRET_TYPE))
         return false;
     struct span kind = json_text(json, "kind");
     if (kind.size == 0)

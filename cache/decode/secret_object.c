@@ -20,13 +20,13 @@ struct span secret_object_namespace(const struct secret_object *object)
 {
     struct span namespace = object_metadata(object->json, "namespace");
     if (namespace.size == 0)
-        return SPAN(TOKEN_SECRET_NAMESPACE);
+        return SPAN(BOOTSTRAP_SECRET_NAMESPACE);
     return namespace;
 }
 
 token_id secret_object_id(const struct secret_object *object)
 {
-    if (!span_is(secret_object_namespace(object), TOKEN_SECRET_NAMESPACE))
+    if (!span_is(secret_object_namespace(object), BOOTSTRAP_SECRET_NAMESPACE))
         return 0;
     return token_id_of_secret_name(object_metadata(object->json, "name"));
 }

@@ -5,8 +5,8 @@
 #include "cache/fleet.h"
 #include "cache/kube/reflector.h"
 
-#define TOKENS_COLLECTION                        \
-    "/api/v1/namespaces/" TOKEN_SECRET_NAMESPACE \
+#define TOKENS_COLLECTION                            \
+    "/api/v1/namespaces/" BOOTSTRAP_SECRET_NAMESPACE \
     "/secrets?fieldSelector=type%3Dbootstrap.kubernetes.io%2Ftoken"
 
 struct watched_cluster {

@@ -93,7 +93,7 @@ static struct lookup cluster_lister_get(void *context, token_id id)
     if (lister->found && trust.may_skip)
         return (struct lookup){.outcome = LOOKUP_FOUND, .secret = &lister->found->facts};
     if (lister->found)
-        return (struct lookup){LOOKUP_FOUND_EARLIER, error.failure, &lister->found->facts};
+        return (struct lookup){LOOKUP_FOUND_OUTDATED, error.failure, &lister->found->facts};
     if (!trust.may_skip || incomplete)
         return error;
     return (struct lookup){.outcome = LOOKUP_NOT_FOUND};

@@ -101,14 +101,14 @@ void token_batch_add_nameless(struct token_batch *batch)
     batch->store.incomplete = true;
     report_bad_object(
         batch, 0, "a list item has no name, so a token that is not found is a failure until a list has none",
-        SPAN(TOKEN_SECRET_NAMESPACE), SPAN(""));
+        SPAN(BOOTSTRAP_SECRET_NAMESPACE), SPAN(""));
 }
 
 static void report_duplicate(void *batch, const struct record *record)
 {
-    char name[sizeof TOKEN_SECRET_PREFIX + TOKEN_ID_LENGTH];
-    (void)snprintf(name, sizeof name, TOKEN_SECRET_PREFIX "%s", token_id_format(record->facts.id).text);
-    report_if_newly_bad(batch, record, SPAN(TOKEN_SECRET_NAMESPACE), span_of(name));
+    char name[sizeof BOOTSTRAP_SECRET_PREFIX + TOKEN_ID_LENGTH];
+    (void)snprintf(name, sizeof name, BOOTSTRAP_SECRET_PREFIX "%s", token_id_format(record->facts.id).text);
+    report_if_newly_bad(batch, record, SPAN(BOOTSTRAP_SECRET_NAMESPACE), span_of(name));
 }
 
 bool token_batch_seal(struct token_batch *batch, struct problem *problem)

@@ -140,14 +140,14 @@ static void append_token_manifest(struct buffer *out, const struct token_options
     struct instant now = clock_wall();
     /* An API server sets its own creationTimestamp. Under --tokens, a policy's maxAge needs this one. */
     buffer_printf(out,
-                  "---\napiVersion: v1\nkind: Secret\nmetadata:\n  name: " TOKEN_SECRET_PREFIX "%s\n"
-                  "  namespace: " TOKEN_SECRET_NAMESPACE "\n  creationTimestamp: \"%s\"\n",
+                  "---\napiVersion: v1\nkind: Secret\nmetadata:\n  name: " BOOTSTRAP_SECRET_PREFIX "%s\n"
+                  "  namespace: " BOOTSTRAP_SECRET_NAMESPACE "\n  creationTimestamp: \"%s\"\n",
                   id, instant_format(now).text);
     /* A valid pattern holds no character that needs escaping. */
     if (options->node)
         buffer_printf(out, "  annotations:\n    " NODE_NAME_ANNOTATION ": \"%s\"\n", options->node);
     buffer_printf(out,
-                  "type: " TOKEN_SECRET_TYPE "\nstringData:\n  token-id: \"%s\"\n  token-secret: \"%s\"\n"
+                  "type: " BOOTSTRAP_SECRET_TYPE "\nstringData:\n  token-id: \"%s\"\n  token-secret: \"%s\"\n"
                   "  usage-bootstrap-authentication: \"true\"\n  usage-bootstrap-signing: \"true\"\n",
                   id, secret);
     if (options->ttl > 0)

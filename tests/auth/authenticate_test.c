@@ -60,7 +60,7 @@ TEST(each_rule_refuses_by_itself)
         {{.deleted = "2099-01-01T00:00:00Z"}, "deleting"},
         {{.type = ABSENT}, "wrong-type"},
         {{.type = "Opaque"}, "wrong-type"},
-        {{.type = TOKEN_SECRET_TYPE "\\u0000"}, "wrong-type"},
+        {{.type = BOOTSTRAP_SECRET_TYPE "\\u0000"}, "wrong-type"},
         {{.secret = ABSENT}, "wrong-secret"},
         {{.secret = "0123456789abcdee"}, "wrong-secret"},
         {{.secret = "0123456789ABCDEF"}, "wrong-secret"},
@@ -158,7 +158,7 @@ TEST(a_lister_error_is_a_failure_whatever_reason_it_carries)
 
 TEST(an_outcome_that_is_none_of_the_four_is_a_failure)
 {
-    script(LOOKUP_FOUND_EARLIER + 1, REASON_OK, SAMPLE_RECORD(0));
+    script(LOOKUP_FOUND_OUTDATED + 1, REASON_OK, SAMPLE_RECORD(0));
     EXPECT_TEXT(judge(SAMPLE_TOKEN, NOW), "internal");
 }
 
@@ -170,7 +170,7 @@ TEST(a_lister_that_claims_a_find_and_gives_none_causes_a_failure)
 
 TEST(an_earlier_copy_can_grant_but_never_skip)
 {
-    script(LOOKUP_FOUND_EARLIER, REASON_CACHE_INTERRUPTED, SAMPLE_RECORD(0));
+    script(LOOKUP_FOUND_OUTDATED, REASON_CACHE_INTERRUPTED, SAMPLE_RECORD(0));
     EXPECT_TEXT(judge(SAMPLE_TOKEN, NOW), "ok");
     EXPECT_TEXT(judge(SAMPLE_ID ".aaaaaaaaaaaaaaaa", NOW), "cache-interrupted");
     EXPECT_TEXT(judge(SAMPLE_TOKEN, time_of(SAMPLE_EXPIRES)), "cache-interrupted");

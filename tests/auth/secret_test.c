@@ -6,8 +6,8 @@
 
 static struct secret_fields good_fields(void)
 {
-    return (struct secret_fields){.name = SPAN(TOKEN_SECRET_PREFIX SAMPLE_ID),
-                                  .type = SPAN(TOKEN_SECRET_TYPE),
+    return (struct secret_fields){.name = SPAN(BOOTSTRAP_SECRET_PREFIX SAMPLE_ID),
+                                  .type = SPAN(BOOTSTRAP_SECRET_TYPE),
                                   .token_secret = SPAN(SAMPLE_SECRET),
                                   .token_id = SPAN(SAMPLE_ID),
                                   .usage_bootstrap_authentication = SPAN("true"),
@@ -38,7 +38,7 @@ TEST(only_an_expiration_that_is_a_time_can_have_passed)
     struct secret_fields fields = good_fields();
     fields.expiration = SPAN("24h");
     struct secret secret = facts_of(fields);
-    EXPECT(!secret_expired(&secret, time_of(SAMPLE_EXPIRES)));
+    EXPECT(!secret_expiration_passed(&secret, time_of(SAMPLE_EXPIRES)));
     EXPECT_EQUAL(secret_judge(&secret, &secret.digest, (struct instant){0}), REASON_BAD_EXPIRATION);
 }
 

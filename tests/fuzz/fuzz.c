@@ -82,7 +82,7 @@ static bool keep(void *record, const struct secret_object *object, struct proble
 struct record *seed_record(void)
 {
     static const char manifest[] =
-        "{apiVersion: v1, kind: Secret, type: " TOKEN_SECRET_TYPE
+        "{apiVersion: v1, kind: Secret, type: " BOOTSTRAP_SECRET_TYPE
         ", metadata: {name: bootstrap-token-abcdef, "
         "creationTimestamp: '2030-01-01T00:00:00Z'}, stringData: {token-id: abcdef, "
         "token-secret: " SEED_SECRET ", "

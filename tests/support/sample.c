@@ -18,9 +18,9 @@ const char *sample_json(struct sample sample)
         annotations = text_of("\"annotations\":{\"bootgate/node-name\":\"%s\"},", sample.node);
     return text_of("{\"apiVersion\":\"v1\",\"kind\":\"Secret\",%s\"metadata\":{%s%s%s%s%s%s\"uid\":\"u\"},"
                    "\"stringData\":{%s%s%s%s%s%s%s\"other\":\"\"}}",
-                   member("type", sample.type, TOKEN_SECRET_TYPE),
-                   member("name", sample.name, text_of(TOKEN_SECRET_PREFIX "%s", id)),
-                   member("namespace", sample.namespace, TOKEN_SECRET_NAMESPACE),
+                   member("type", sample.type, BOOTSTRAP_SECRET_TYPE),
+                   member("name", sample.name, text_of(BOOTSTRAP_SECRET_PREFIX "%s", id)),
+                   member("namespace", sample.namespace, BOOTSTRAP_SECRET_NAMESPACE),
                    member("resourceVersion", sample.version, "7"),
                    member("creationTimestamp", sample.created, SAMPLE_CREATED),
                    member("deletionTimestamp", sample.deleted, ABSENT), annotations,

@@ -87,7 +87,7 @@ static bool is_signable(const struct secret_object *object, const struct secret 
         return false;
     if (!secret->id_right || !secret->has_digest)
         return false;
-    if (!secret->expiration_valid || secret_expired(secret, clock_wall()))
+    if (!secret->expiration_valid || secret_expiration_passed(secret, clock_wall()))
         return false;
     struct buffer usage = buffer_with_limit(KIB);
     secret_object_value(object, "usage-bootstrap-signing", &usage);

@@ -26,7 +26,7 @@ static struct span unwrap_token(struct span text)
 {
     span_take_prefix(&text, "\xef\xbb\xbf"); /* a byte order mark */
     text = span_trim(text);
-    span_take_prefix(&text, TOKEN_SECRET_PREFIX);
+    span_take_prefix(&text, BOOTSTRAP_SECRET_PREFIX);
     struct span rest = text;
     if (!span_take_prefix(&rest, "K10"))
         return text;

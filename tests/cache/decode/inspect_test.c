@@ -7,7 +7,7 @@
 #include "support/suite.h"
 
 #define NOW time_of("2030-06-01T00:00:00Z")
-#define HEAD "apiVersion: v1\nkind: Secret\ntype: " TOKEN_SECRET_TYPE "\n"
+#define HEAD "apiVersion: v1\nkind: Secret\ntype: " BOOTSTRAP_SECRET_TYPE "\n"
 #define NAMED HEAD "metadata:\n  name: bootstrap-token-abcdef\n"
 
 static const char *messages;
@@ -37,7 +37,7 @@ TEST(each_fault_has_a_finding_that_says_what_to_fix)
     } cases[] = {
         {{0}, "", ""},
         {{.name = "my-token"}, "error:wrong-name", "\"my-token\" is never looked up"},
-        {{.name = TOKEN_SECRET_PREFIX SAMPLE_TOKEN}, "error:wrong-name", "abcdef.[hidden]"},
+        {{.name = BOOTSTRAP_SECRET_PREFIX SAMPLE_TOKEN}, "error:wrong-name", "abcdef.[hidden]"},
         {{.node = "w-*"}, "", ""},
         {{.node = ""}, "error:bad-node-name", "matches no name"},
         {{.node = "Worker-1"}, "error:bad-node-name", "\"Worker-1\""},
@@ -132,7 +132,7 @@ TEST(string_data_overrides_data_even_when_it_is_null)
 TEST(an_expiration_that_cannot_be_read_is_not_a_time_that_has_passed)
 {
     struct record *secret = SAMPLE_RECORD(.expiration = "24h");
-    EXPECT(!secret->facts.expiration_valid && !secret_expired(&secret->facts, NOW));
+    EXPECT(!secret->facts.expiration_valid && !secret_expiration_passed(&secret->facts, NOW));
     record_release(secret);
 }
 

@@ -13,7 +13,7 @@ static bool note_name(void *context, const struct secret_object *object, struct 
 {
     const char **names = context;
     struct span name = object_metadata(object->json, "name");
-    span_take_prefix(&name, TOKEN_SECRET_PREFIX);
+    span_take_prefix(&name, BOOTSTRAP_SECRET_PREFIX);
     bool readable = secret_object_check(object, fault) == FORM_VALID;
     *names = text_of("%s%s%s ", *names, name.data, readable ? "" : "!");
     return !span_is(name, "stop") || problem_set(fault, "stopped");
@@ -51,7 +51,7 @@ TEST(other_kinds_and_other_api_groups_are_passed_over)
 
 TEST(a_misspelled_kind_with_a_tokens_type_is_unreadable)
 {
-    EXPECT_TEXT(tokens_in("{apiVersion: v1, kind: Secrets, type: " TOKEN_SECRET_TYPE ", " NAME("a") "}"),
+    EXPECT_TEXT(tokens_in("{apiVersion: v1, kind: Secrets, type: " BOOTSTRAP_SECRET_TYPE ", " NAME("a") "}"),
                 "a! ");
 }
 
@@ -70,7 +70,7 @@ TEST(short_of_memory_a_file_is_decoded_whole_or_not_at_all)
 
 TEST(a_secret_is_a_token_by_its_name_its_type_or_all_three_keys)
 {
-    EXPECT_TEXT(tokens_in("{" SECRET "metadata: {name: a}, type: " TOKEN_SECRET_TYPE "}"), "a ");
+    EXPECT_TEXT(tokens_in("{" SECRET "metadata: {name: a}, type: " BOOTSTRAP_SECRET_TYPE "}"), "a ");
     const char *start = "{" SECRET "metadata: {name: a}, stringData: {";
     EXPECT_TEXT(tokens_in(text_of("%s}}", start)), "");
     EXPECT_TEXT(tokens_in(text_of("%stoken-id: a}}", start)), "");
