@@ -1,5 +1,5 @@
 # Build from the repository's root: podman build -f deploy/Dockerfile -t bootgate:0.2.0 .
-ARG BASE=docker.io/library/debian:12-slim
+ARG BASE=docker.io/library/debian:13-slim
 
 FROM ${BASE} AS build
 RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \

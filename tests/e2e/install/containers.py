@@ -15,7 +15,7 @@ from .chart import service_account_token
 
 IMAGE = "localhost/bootgate:0.2.0"
 BASE = "localhost/base"
-DEFAULT_BASE = "docker.io/library/debian:12-slim"
+DEFAULT_BASE = "docker.io/library/debian:13-slim"
 
 
 class Podman:
@@ -53,7 +53,7 @@ class Podman:
 
     def build_image(self):
         archive = self.folder / "base.tar"
-        run(program("mmdebstrap"), "--variant=apt", "--dpkgopt=force-unsafe-io", "bookworm", archive, timeout=600)
+        run(program("mmdebstrap"), "--variant=apt", "--dpkgopt=force-unsafe-io", "trixie", archive, timeout=600)
         self("import", archive, BASE)
         archive.unlink()
         self("build", "--file=deploy/Dockerfile", f"--build-arg=BASE={BASE}", f"--tag={IMAGE}", ".", cwd=REPO,
