@@ -10,12 +10,22 @@ permissions:
 
 jobs:
   test:
+    name: Debian ${{ matrix.debian }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          # Formatters and linters change their verdicts between versions, so only Debian 12's judge the code.
+          - debian: 12
+            command: .ci/run
+          - debian: 13
+            command: tests/run
     runs-on: ubuntu-24.04
     timeout-minutes: 30
-    # Debian 12 is the tested platform. The image tests start containers of their own, hence --privileged,
-    # and overlay storage can't sit on the container's own overlay, hence the volume.
+    # The image tests start containers of their own, hence --privileged, and overlay storage can't sit on the
+    # container's own overlay, hence the volume.
     container:
-      image: debian:12
+      image: debian:${{ matrix.debian }}
       options: --privileged --init --volume /tmp
     steps:
       - run: apt-get update && apt-get install --yes --no-install-recommends ca-certificates git
@@ -23,4 +33,4 @@ jobs:
         with:
           persist-credentials: false
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
-      - run: .ci/run
+      - run: ${{ matrix.command }}
