@@ -109,7 +109,7 @@ static size_t on_body_bytes(const char *data, size_t one, size_t size, void *con
 }
 
 /* libcurl calls this after each batch of reads. Bytes that it passes over, such as a chunk's extension, never
- * reach on_body_bytes, and 7.88 would go on reading them for as long as they came. */
+ * reach on_body_bytes, and libcurl before 8.6 would go on reading them for as long as they came. */
 static int on_reads_done(void *context, curl_off_t to_receive, curl_off_t received, curl_off_t to_send,
                          curl_off_t sent)
 {
@@ -279,7 +279,7 @@ bool api_connection_get(struct api_connection *connection, const struct api_requ
     connection->bytes_discarded = 0;
     connection->abort_cause = NULL;
 
-    /* libcurl 7.88 would wake for the connect timeout even where it has no need to connect. */
+    /* libcurl 7.88 to 8.14 would wake for the connect timeout even where it has no need to connect. */
     long connect_timeout = ENDPOINT_CONNECT_TIMEOUT_MS;
     if (request->same_connection)
         connect_timeout = 0;

@@ -1,5 +1,5 @@
-/* GET requests to one API server, one at a time, over a connection that nobody else can use. libcurl 7.88
- * would lend a pooled connection to any handle with the same certificate, whatever its key.
+/* GET requests to one API server, one at a time, over a connection that nobody else can use. libcurl before
+ * 8.21 would lend a pooled connection to any handle with the same certificate, whatever its key.
  *
  * The body collects in the caller's buffer, and the caller is told afterwards, outside libcurl. Only so much
  * is read before the caller asks for more, so a server that never stops sending can't hold the loop.

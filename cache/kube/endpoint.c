@@ -219,8 +219,8 @@ static bool check_client_pair(struct endpoint *endpoint, struct problem *problem
             goto out;
         }
     }
-    /* libcurl 7.88 reuses a connection whose certificate matches, whatever the key. So a kubeconfig must
-     * prove here that it has the key. */
+    /* libcurl before 8.21 reuses a connection whose certificate matches, whatever the key. So a kubeconfig
+     * must prove here that it has the key. */
     key = pem_read_key_of(sk_X509_value(chain, 0), buffer_span(&endpoint->key), problem);
     if (!key) {
         problem_locate(problem, "client-key");
@@ -252,7 +252,8 @@ static bool check_endpoint_credentials(struct endpoint *endpoint, struct problem
     return check_client_pair(endpoint, problem);
 }
 
-/* With GnuTLS or NSS, libcurl 7.88 refuses a CA held in memory and silently ignores a client certificate. */
+/* With GnuTLS or NSS, libcurl silently ignores a client certificate that is held in memory. Before 8.18 it
+ * also refuses such a CA, which gives that build away. */
 static bool check_libcurl_takes_blobs(struct problem *problem)
 {
     CURL *easy = curl_easy_init();
@@ -316,7 +317,7 @@ static bool configure_trusted_roots(const struct endpoint *endpoint, CURL *easy)
 {
     if (endpoint->ca.size == 0)
         return true;
-    /* Given only a CA blob, libcurl 7.88 goes on trusting the system's roots too. */
+    /* Given only a CA blob, libcurl 7.88 to 8.14 goes on trusting the system's roots too. */
     if (curl_easy_setopt(easy, CURLOPT_CAPATH, NULL) != CURLE_OK)
         return false;
     if (curl_easy_setopt(easy, CURLOPT_CAINFO, NULL) != CURLE_OK)
@@ -368,7 +369,7 @@ bool endpoint_configure(const struct endpoint *endpoint, CURL *easy)
         {CURLOPT_SSL_SESSIONID_CACHE, 0},
         /* HTTP/2 costs more memory, and can hand a retry the connection that has just died. */
         {CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_1_1},
-        /* Without this, libcurl 7.88 blocks on a pending name lookup when a transfer is ended. */
+        /* Without this, libcurl 7.88 to 8.14 blocks on a pending name lookup when a transfer is ended. */
         {CURLOPT_QUICK_EXIT, 1},
         {CURLOPT_NOSIGNAL, 1},
         {CURLOPT_SUPPRESS_CONNECT_HEADERS, 1},

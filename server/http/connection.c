@@ -93,7 +93,8 @@ static void handshake_on_readable(uv_poll_t *poll, int status, int events)
     handshake_resume(poll->data);
 }
 
-/* libmicrohttpd 0.9.75 retries a waiting handshake without pause, so it must not see one until bytes come. */
+/* libmicrohttpd 0.9.75 to 1.0 retries a waiting handshake without pause, so it must not see one until bytes
+ * come. */
 static void handshake_suspend(struct connection *connection)
 {
     if (!connection_start_polling(connection, handshake_on_readable)) {
@@ -195,8 +196,8 @@ static bool received_bytes_while_idle(const struct connection *connection, int64
     return silent_for + TCP_INFO_PRECISION < idle_for;
 }
 
-/* libmicrohttpd 0.9.75 stops reading where a chunk's size line fills its buffer. It then misses
- * the table's shutdown of the socket, but it still heeds its own timeout. */
+/* libmicrohttpd before 1.0 stops reading where a chunk's size line fills its buffer. It then misses the
+ * table's shutdown of the socket, but it still heeds its own timeout. */
 static void time_out_if_overdue(const struct connection *connection, int64_t now)
 {
     if (!connection->mhd || connection->entry.state != CONNECTION_BUSY)

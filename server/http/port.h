@@ -6,8 +6,8 @@
 #include "server/http/quota.h"
 #include "server/http/slow_queue.h"
 
-/* An upload that has jammed libmicrohttpd 0.9.75 makes each run of its daemon slower, and can't be told from
- * one that has paused. kube-apiserver sends no chunks. */
+/* An upload that has jammed libmicrohttpd before 1.0 makes each run of its daemon slower, and can't be told
+ * from one that has paused. kube-apiserver sends no chunks. */
 enum {
     CHUNKED_UPLOADS_PER_CALLER = 64
 };

@@ -144,7 +144,8 @@ static void request_check_head(struct connection *connection)
         return;
     }
 
-    /* libmicrohttpd 0.9.75 accepts headers that disagree about where the body ends. */
+    /* libmicrohttpd 0.9.75 accepts headers that disagree about where the body ends. 1.0 still takes the
+     * first of two lengths. */
     struct framing framing = {0};
     (void)MHD_get_connection_values(exchange->mhd, MHD_HEADER_KIND, framing_read_header, &framing);
     if (framing.malformed || framing.header_count > 1) {
@@ -169,8 +170,8 @@ static void request_check_head(struct connection *connection)
         return;
     }
 
-    /* libmicrohttpd 0.9.75 jams on a chunk's size line that fills its buffer. So chunks are refused where no
-     * body is wanted, as on the paths that are open to anyone. */
+    /* libmicrohttpd before 1.0 jams on a chunk's size line that fills its buffer. So chunks are refused where
+     * no body is wanted, as on the paths that are open to anyone. */
     if (framing.chunked && !exchange->wants_body) {
         exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST,
                         "this path takes no body; leave out Transfer-Encoding");
@@ -211,7 +212,8 @@ static void request_read_body(struct connection *connection, struct span piece)
     struct request *request = &connection->request;
     struct exchange *exchange = &request->exchange;
 
-    /* libmicrohttpd 0.9.75 can't reply in mid-upload, so after a refusal the rest is read and thrown away. */
+    /* libmicrohttpd 0.9.75 to 1.0 can't reply in mid-upload, so after a refusal the rest is read and thrown
+     * away. */
     if (exchange_has_reply(exchange))
         return;
     request->body_received += piece.size;

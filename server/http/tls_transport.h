@@ -4,8 +4,8 @@
  * when a request begins to arrive. It also takes two shortcuts, each of which saves a system call a request:
  *
  *  - GnuTLS reads a record's header and its payload apart. The transport reads ahead, and serves both.
- *  - Over TLS, libmicrohttpd 0.9.75 sends a reply's head and body as two records. The transport can hold the
- *    first back and send both in one write, which is also one packet, and one wake-up for the caller. */
+ *  - Over TLS, libmicrohttpd 0.9.75 to 1.0 sends a reply's head and body as two records. The transport can
+ *    hold the first back and send both in one write, which is one packet and one wake-up for the caller. */
 #pragma once
 
 #include <gnutls/gnutls.h>

@@ -17,8 +17,8 @@ static const char tls_priorities[] = "NONE:+VERS-TLS1.3:+VERS-TLS1.2"
                                      ":+SIGN-ALL:-SIGN-RSA-SHA1:-SIGN-ECDSA-SHA1"
                                      ":+COMP-NULL:%SERVER_PRECEDENCE";
 
-/* libmicrohttpd 0.9.75 reads into half of this. That half holds the largest head, of 8 KiB, and 1 KiB more
- * for the body to pass through. */
+/* libmicrohttpd 0.9.75 to 1.0 reads into half of this. That half holds the largest head, of 8 KiB, and 1 KiB
+ * more for the body to pass through. */
 #define CONNECTION_MEMORY (18 * KIB)
 
 enum {
@@ -39,8 +39,8 @@ static void log_http_error(const char *message)
 static void daemon_on_log(void *context, const char *format, va_list arguments)
 {
     (void)context, (void)arguments;
-    /* libmicrohttpd 0.9.75 calls every failed handshake a "message out of context", which misleads. Its
-     * logger is given no code and no connection, so only the text tells that message from the others. */
+    /* libmicrohttpd 0.9.75 to 1.0 calls every failed handshake a "message out of context", which misleads.
+     * Its logger is given no code and no connection, so only the text tells that message from the others. */
     struct span text = span_of(format);
     if (span_take_prefix(&text, "Error: received handshake message")) {
         log_http_error("a TLS handshake failed: the caller hung up, distrusts our certificate, or does not "
@@ -61,8 +61,8 @@ static size_t daemon_leave_escaped(void *context, struct MHD_Connection *mhd,
     return strlen(text);
 }
 
-/* libmicrohttpd 0.9.75 won't start without a certificate or this callback. It is never used, because each
- * connection is given the serving pair that is current when it opens. */
+/* libmicrohttpd 0.9.75 to 1.0 won't start without a certificate or this callback. It is never used, because
+ * each connection is given the serving pair that is current when it opens. */
 static int daemon_no_certificate(void)
 {
     return -1;
@@ -124,7 +124,7 @@ static void worker_run_daemon(struct worker *worker)
             return;
         }
     }
-    /* Where a chunk's size line fills its buffer, libmicrohttpd 0.9.75 claims to have work until that
+    /* Where a chunk's size line fills its buffer, libmicrohttpd before 1.0 claims to have work until that
      * request's deadline, and does none. So runs that bring no request forward are spaced out. A socket that
      * becomes ready still starts one at once. */
     if (worker->connections.chunked_uploads > 0 && worker->connections.request_steps == steps_before) {

@@ -1,8 +1,9 @@
 /* One thread of a listener: a libuv loop that accepts connections and runs a libmicrohttpd daemon of its own.
  * Only the listener's thread may call these.
  *
- * libmicrohttpd's own thread pool would not do. In 0.9.75 it spins on a stalled handshake, goes to sleep when
- * exactly 128 sockets are ready, and refuses new connections at its limit where we close an old one. */
+ * libmicrohttpd's own thread pool would not do. In 0.9.75 to 1.0 it spins on a stalled handshake, goes to
+ * sleep when exactly 128 sockets are ready, and refuses new connections at its limit where we close an old
+ * one. */
 #pragma once
 
 #include "server/http/connection.h"

@@ -82,7 +82,7 @@ def review_after_idling(line, warm):
 
 
 def jam(dial):
-    """libmicrohttpd jams on a chunk size that fills its buffer, and may never look at that socket again."""
+    """libmicrohttpd before 1.0 jams on a chunk size that fills its buffer, and may never look at that socket again."""
     for _ in range(3):
         line = dial.operator().send(head(CHUNKED) + b"1;" + b"x" * 20_000)
     return line.closed(wait=DEADLINE + SLACK) and until(lambda: cpu_share(dial.server) < 0.03, 2 * SLACK, "calm")
