@@ -9,6 +9,7 @@
 #include "support/scratch.h"
 #include "support/suite.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -58,9 +59,16 @@ static const char *post(const char *cluster, const char *body)
                       sizeof(struct timeval)) == 0);
     (void)send(client, request, strlen(request), MSG_NOSIGNAL);
     char reply[2 * KIB];
-    ssize_t size = recv(client, reply, sizeof reply, MSG_WAITALL);
+    size_t size = 0;
+    for (;;) {
+        /* From libuv 1.45 a loop has an io_uring, whose closing interrupts the thread that made it. */
+        ssize_t received = TEMP_FAILURE_RETRY(recv(client, reply + size, sizeof reply - size, 0));
+        if (received <= 0)
+            break;
+        size += (size_t)received;
+    }
     close(client);
-    return text_of("%.*s", size > 0 ? (int)size : 0, reply);
+    return text_of("%.*s", (int)size, reply);
 }
 
 static const struct example {
