@@ -148,9 +148,12 @@ static bool configure_handle(struct api_connection *connection, const struct end
     errors |= curl_easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, connection);
     errors |= curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_new_socket);
     errors |= curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, connection);
-    errors |= curl_easy_setopt(easy, CURLOPT_NOPROGRESS, 0L);
-    errors |= curl_easy_setopt(easy, CURLOPT_XFERINFOFUNCTION, on_reads_done);
-    errors |= curl_easy_setopt(easy, CURLOPT_XFERINFODATA, connection);
+    /* Later versions return by themselves, and 8.14 spins for as long as a pause from this callback lasts. */
+    if (curl_version_info(CURLVERSION_NOW)->version_num < CURL_VERSION_BITS(8, 6, 0)) {
+        errors |= curl_easy_setopt(easy, CURLOPT_NOPROGRESS, 0L);
+        errors |= curl_easy_setopt(easy, CURLOPT_XFERINFOFUNCTION, on_reads_done);
+        errors |= curl_easy_setopt(easy, CURLOPT_XFERINFODATA, connection);
+    }
     errors |= curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header_line);
     errors |= curl_easy_setopt(easy, CURLOPT_HEADERDATA, connection);
     errors |= curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body_bytes);
