@@ -17,6 +17,8 @@ static void transfer_dequeue(struct transfers *transfers, struct transfer *trans
     transfer->queued = false;
 }
 
+static void transfer_end(struct transfers *transfers, struct transfer *transfer, CURLcode result);
+
 /* Each queued transfer gets one call. One that asks again waits until the loop has looked at its sockets. */
 static void transfers_dispatch(uv_idle_t *dispatch)
 {
@@ -26,6 +28,8 @@ static void transfers_dispatch(uv_idle_t *dispatch)
     DL_COUNT2(transfers->queue, counted, count, queue_next);
     for (size_t i = 0; i < count && transfers->queue; i++) {
         struct transfer *transfer = transfers->queue;
+        if (transfer->unpolled && transfer->running)
+            transfer_end(transfers, transfer, CURLE_OUT_OF_MEMORY);
         transfer_dequeue(transfers, transfer);
         transfer->on_progress(transfer->context);
         memory_budget_check_if_due(transfers->memory);
@@ -136,11 +140,23 @@ static struct polled_socket *polled_socket_create(struct transfers *transfers, c
     return polled;
 }
 
+/* libcurl may not be called from its own callback, so the transfer is ended when it is next dispatched. */
+static void transfer_mark_unpolled(struct transfers *transfers, CURL *easy)
+{
+    char *private = NULL;
+    (void)curl_easy_getinfo(easy, CURLINFO_PRIVATE, &private);
+    struct transfer *transfer = (struct transfer *)private;
+    /* libcurl has handles of its own, for connections that it is closing. */
+    if (!transfer)
+        return;
+    transfer->unpolled = true;
+    transfer_notify(transfers, transfer);
+}
+
 /* It never reports a failure, which would end every cluster's transfer. A socket that could not be polled
- * fails its own transfer at that transfer's timeout. */
+ * fails only its own. */
 static int on_socket_change(CURL *easy, curl_socket_t socket, int wanted, void *transfers, void *assigned)
 {
-    (void)easy;
     struct polled_socket *polled = assigned;
     if (wanted == CURL_POLL_REMOVE) {
         if (polled)
@@ -149,8 +165,10 @@ static int on_socket_change(CURL *easy, curl_socket_t socket, int wanted, void *
     }
     if (!polled)
         polled = polled_socket_create(transfers, socket);
-    if (!polled)
+    if (!polled) {
+        transfer_mark_unpolled(transfers, easy);
         return 0;
+    }
     int events = 0;
     if (wanted & CURL_POLL_IN)
         events |= UV_READABLE;
@@ -218,6 +236,7 @@ bool transfer_start(struct transfers *transfers, struct transfer *transfer)
     transfer_dequeue(transfers, transfer);
     DL_APPEND(transfers->running, transfer);
     transfer->running = true;
+    transfer->unpolled = false;
     return true;
 }
 

@@ -29,6 +29,7 @@ struct transfer {
     CURLcode result;      /* once it has ended */
     bool connection_open; /* when it ended */
 
+    bool unpolled; /* there was no memory to poll its socket */
     bool queued;
     struct transfer *prev, *next;
     struct transfer *queue_prev, *queue_next;
