@@ -1,5 +1,6 @@
 """The image, run as the chart runs it."""
 import contextlib
+import re
 import select
 import socket
 import tarfile
@@ -27,6 +28,16 @@ def test_the_image_is_small_and_has_one_program(podman, tmp_path):
     assert sum(member.size for member in files) <= 25_000_000
     assert [member.name for member in files if member.mode & 0o111 and ".so" not in member.name] == ["usr/bin/bootgate"]
     assert podman("inspect", "--format={{.Config.User}}", IMAGE).stdout.strip() == "65532:65532"
+
+
+def test_the_image_has_each_packages_notice_and_the_licenses_that_they_name(podman, tmp_path):
+    podman("export", "--output", tmp_path / "image.tar", podman("create", IMAGE).stdout.strip())
+    run("tar", "-xf", tmp_path / "image.tar", "-C", tmp_path, "usr/share", "var/lib/dpkg")
+    notices = "".join((tmp_path / "usr/share/doc" / package.name / "copyright").read_text()
+                      for package in (tmp_path / "var/lib/dpkg/status.d").iterdir())
+    named = set(re.findall(r"usr/share/common-licenses/[\w.-]*\w", notices))
+    assert "usr/share/common-licenses/LGPL-2.1" in named
+    assert [name for name in named if not (tmp_path / name).is_file()] == []
 
 
 class Service(Listener):
