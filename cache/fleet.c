@@ -142,7 +142,7 @@ bool fleet_start(struct fleet *fleet, uv_loop_t *loop, int64_t max_staleness, st
     freshness_init(&fleet->unknown_names, max_staleness, &fleet->observer, (struct event){0});
     registry_init(&fleet->registry, max_staleness, &fleet->observer);
     followers_start(&fleet->followers, loop, &fleet->observer);
-    node_reads_start(fleet, loop);
+    node_reads_start(&fleet->node_reads, loop, &fleet->registry, &fleet->transfers);
     rate_limiter_start(&fleet->rate_limiter, loop);
     (void)uv_timer_init(loop, &fleet->timer);
     fleet->timer.data = fleet;
@@ -179,7 +179,7 @@ void fleet_stop(struct fleet *fleet)
     /* No cluster has a waiter now, so this releases them all. */
     take_new_demands(fleet);
     hurry_clusters(fleet);
-    node_reads_stop(fleet);
+    node_reads_stop(&fleet->node_reads);
     followers_stop(&fleet->followers);
     rate_limiter_stop(&fleet->rate_limiter);
     decode_queue_stop(&fleet->decode_queue);

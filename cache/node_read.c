@@ -3,8 +3,8 @@
 #include "auth/base/dns.h"
 #include "cache/clock.h"
 #include "cache/decode/node.h"
-#include "cache/fleet.h"
 #include "cache/kube/api_fetcher.h"
+#include "cache/store/registry.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -42,7 +42,7 @@ struct node_read {
 
 /* One cluster's reads. Event loop only. */
 struct node_reader {
-    struct fleet *fleet;
+    struct node_reads *all;
     struct cluster *cluster; /* held */
     struct api_fetcher *fetcher;
     bool has_endpoint;
@@ -164,14 +164,14 @@ static void reader_on_reply(void *context, const struct api_fetch_result *result
     reader_send_waiting(reader);
 }
 
-static struct node_reader *reader_create(struct fleet *fleet, struct cluster *cluster)
+static struct node_reader *reader_create(struct node_reads *reads, struct cluster *cluster)
 {
     struct node_reader *reader = calloc(1, sizeof *reader);
     if (!reader)
         return NULL;
     /* A request times out just before its read does, so that the cause says how far it got. */
     reader->fetcher =
-        api_fetcher_create(&(struct api_fetcher_options){.transfers = &fleet->transfers,
+        api_fetcher_create(&(struct api_fetcher_options){.transfers = reads->transfers,
                                                          .most_connections = MOST_CONNECTIONS,
                                                          .timeout = NODE_READ_TIMEOUT - 100 * MILLISECOND,
                                                          .reply_limit = 1 * MIB,
@@ -182,10 +182,10 @@ static struct node_reader *reader_create(struct fleet *fleet, struct cluster *cl
         free(reader);
         return NULL;
     }
-    reader->fleet = fleet;
+    reader->all = reads;
     reader->cluster = cluster_hold(cluster);
     cluster->node_reader = reader;
-    DL_APPEND(fleet->node_reads.readers, reader);
+    DL_APPEND(reads->readers, reader);
     return reader;
 }
 
@@ -194,7 +194,7 @@ static void reader_destroy(struct node_reader *reader, const char *cause)
     while (reader->reads)
         reader_fail(reader, reader->reads, cause);
     api_fetcher_stop(reader->fetcher);
-    DL_DELETE(reader->fleet->node_reads.readers, reader);
+    DL_DELETE(reader->all->readers, reader);
     reader->cluster->node_reader = NULL;
     cluster_release(reader->cluster);
     free(reader);
@@ -218,7 +218,7 @@ static void reader_fail_overdue(struct node_reader *reader, int64_t now)
 /* Follows the cluster's endpoint and the clock. It may destroy the reader. */
 static void reader_advance(struct node_reader *reader)
 {
-    struct registry *registry = &reader->fleet->registry;
+    struct registry *registry = reader->all->registry;
     const struct name_claim *claim = registry_claim_of(registry, reader->cluster);
     if (!claim) {
         reader_destroy(reader, "the cluster has been removed, or is now another server");
@@ -243,22 +243,22 @@ static void reader_advance(struct node_reader *reader)
 
 static void node_reads_on_tick(uv_timer_t *timer)
 {
-    struct fleet *fleet = timer->data;
+    struct node_reads *reads = timer->data;
     struct node_reader *reader;
     struct node_reader *next;
-    DL_FOREACH_SAFE(fleet->node_reads.readers, reader, next) {
+    DL_FOREACH_SAFE(reads->readers, reader, next) {
         reader_advance(reader);
     }
-    if (!fleet->node_reads.readers)
+    if (!reads->readers)
         (void)uv_timer_stop(timer);
 }
 
 /* False where the read has its result already. */
-static bool node_read_enqueue(struct fleet *fleet, struct node_read *read)
+static bool node_read_enqueue(struct node_reads *reads, struct node_read *read)
 {
     if (!dns_subdomain_valid(node_read_name(read)))
         return problem_set(&read->cause, "no Node can have that name");
-    const struct name_claim *claim = registry_claim_of(&fleet->registry, read->cluster);
+    const struct name_claim *claim = registry_claim_of(reads->registry, read->cluster);
     if (!claim)
         return problem_set(&read->cause, "the cluster has been removed, or is now another server");
     if (!claim->endpoint) {
@@ -267,7 +267,7 @@ static bool node_read_enqueue(struct fleet *fleet, struct node_read *read)
     }
     struct node_reader *reader = read->cluster->node_reader;
     if (!reader)
-        reader = reader_create(fleet, read->cluster);
+        reader = reader_create(reads, read->cluster);
     if (!reader)
         return problem_no_memory(&read->cause);
     if (reader->read_count == NODE_READ_MOST_WAITING)
@@ -281,8 +281,7 @@ static bool node_read_enqueue(struct fleet *fleet, struct node_read *read)
 
 static void node_reads_on_signal(uv_async_t *signal)
 {
-    struct fleet *fleet = signal->data;
-    struct node_reads *reads = &fleet->node_reads;
+    struct node_reads *reads = signal->data;
     pthread_mutex_lock(&reads->lock);
     struct node_read *arrivals = reads->arrivals;
     reads->arrivals = NULL;
@@ -291,14 +290,14 @@ static void node_reads_on_signal(uv_async_t *signal)
     struct node_read *read;
     struct node_read *next;
     DL_FOREACH_SAFE(arrivals, read, next) {
-        if (!node_read_enqueue(fleet, read))
+        if (!node_read_enqueue(reads, read))
             node_read_publish(read);
     }
     if (reads->readers && !uv_is_active((uv_handle_t *)&reads->timer))
         (void)uv_timer_start(&reads->timer, node_reads_on_tick, TICK_MS, TICK_MS);
 }
 
-struct node_read *node_read_start(struct fleet *fleet, struct cluster *cluster, struct span name,
+struct node_read *node_read_start(struct node_reads *reads, struct cluster *cluster, struct span name,
                                   void (*wake)(void *context), void *context)
 {
     struct node_read *read = malloc(sizeof *read + name.size);
@@ -313,7 +312,6 @@ struct node_read *node_read_start(struct fleet *fleet, struct cluster *cluster, 
                                .name_size = name.size};
     if (name.size > 0)
         memcpy(read->name, name.data, name.size);
-    struct node_reads *reads = &fleet->node_reads;
     pthread_mutex_lock(&reads->lock);
     DL_APPEND(reads->arrivals, read);
     pthread_mutex_unlock(&reads->lock);
@@ -341,20 +339,20 @@ void node_read_release(struct node_read *read)
     node_read_drop_holder(read);
 }
 
-void node_reads_start(struct fleet *fleet, uv_loop_t *loop)
+void node_reads_start(struct node_reads *reads, uv_loop_t *loop, struct registry *registry,
+                      struct transfers *transfers)
 {
-    struct node_reads *reads = &fleet->node_reads;
-    *reads = (struct node_reads){.lock = PTHREAD_MUTEX_INITIALIZER};
+    *reads =
+        (struct node_reads){.registry = registry, .transfers = transfers, .lock = PTHREAD_MUTEX_INITIALIZER};
     (void)uv_timer_init(loop, &reads->timer);
-    reads->timer.data = fleet;
+    reads->timer.data = reads;
     /* uv_loop_init has already made the descriptor that this needs, so it can't fail. */
     (void)uv_async_init(loop, &reads->signal, node_reads_on_signal);
-    reads->signal.data = fleet;
+    reads->signal.data = reads;
 }
 
-void node_reads_stop(struct fleet *fleet)
+void node_reads_stop(struct node_reads *reads)
 {
-    struct node_reads *reads = &fleet->node_reads;
     struct node_read *read;
     struct node_read *next_read;
     DL_FOREACH_SAFE(reads->arrivals, read, next_read) {

@@ -15,24 +15,12 @@
 #define NODE_READ_MOST_WAITING 1024 /* for each cluster; more fail at once */
 
 struct cluster;
-struct fleet;
 struct node_read;
 
-/* Any thread. It holds the cluster and copies the name. NULL only when memory has run out.
- *
- * wake is called once, when there is a result. That is on the event loop, perhaps before this returns, and
- * with a lock that node_read_release takes: it must neither block nor release the read. */
-MUST_CHECK struct node_read *node_read_start(struct fleet *fleet, struct cluster *cluster, struct span name,
-                                             void (*wake)(void *context), void *context);
-
-/* Any thread. False while the read is pending. The cause is set only for NODE_UNREADABLE. */
-MUST_CHECK bool node_read_result(struct node_read *read, struct node *out, struct problem *cause);
-
-/* Any thread. Takes NULL. Once it returns, wake is called no more. */
-void node_read_release(struct node_read *read);
-
-/* The fleet's part. */
+/* The reads of all clusters. */
 struct node_reads {
+    struct registry *registry;
+    struct transfers *transfers;
     pthread_mutex_t lock;
     struct node_read *arrivals; /* under the lock: those that the loop has yet to hear of */
     uv_async_t signal;
@@ -40,6 +28,20 @@ struct node_reads {
     uv_timer_t timer;            /* runs while there are readers */
 };
 
+/* Any thread. It holds the cluster and copies the name. NULL only when memory has run out.
+ *
+ * wake is called once, when there is a result. That is on the event loop, perhaps before this returns, and
+ * with a lock that node_read_release takes: it must neither block nor release the read. */
+MUST_CHECK struct node_read *node_read_start(struct node_reads *reads, struct cluster *cluster,
+                                             struct span name, void (*wake)(void *context), void *context);
+
+/* Any thread. False while the read is pending. The cause is set only for NODE_UNREADABLE. */
+MUST_CHECK bool node_read_result(struct node_read *read, struct node *out, struct problem *cause);
+
+/* Any thread. Takes NULL. Once it returns, wake is called no more. */
+void node_read_release(struct node_read *read);
+
 /* Event loop only. Stopping fails the reads that are pending, and none may start afterwards. */
-void node_reads_start(struct fleet *fleet, uv_loop_t *loop);
-void node_reads_stop(struct fleet *fleet);
+void node_reads_start(struct node_reads *reads, uv_loop_t *loop, struct registry *registry,
+                      struct transfers *transfers);
+void node_reads_stop(struct node_reads *reads);

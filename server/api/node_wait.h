@@ -13,7 +13,7 @@ struct node_wait {
 };
 
 struct node_wait_terms {
-    struct fleet *fleet;
+    struct node_reads *reads;
     struct cluster *cluster; /* the one that has the request's cluster name now */
     struct span name;        /* a valid DNS subdomain */
 };

@@ -214,7 +214,6 @@ void connection_set_tick(struct connection_set *set)
             connection_mark_busy(connection);
         time_out_if_overdue(connection, now);
     }
-    deferrals_resume_due(&set->deferrals);
     /* A flush that found its socket full is tried again after the next run. */
     if (set->pending)
         (void)uv_async_send(set->wakeup);
@@ -358,7 +357,6 @@ void connection_on_open_or_close(void *set, struct MHD_Connection *mhd, void **c
 
 void connection_set_prepare_stop(struct connection_set *set)
 {
-    deferrals_resume_due(&set->deferrals);
     struct connection *connection;
     struct connection *next;
     DL_FOREACH_SAFE(set->all, connection, next) {

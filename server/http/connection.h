@@ -2,7 +2,6 @@
  * thread may call these. The set frees its connections. */
 #pragma once
 
-#include "server/http/deferral.h"
 #include "server/http/port.h"
 #include "server/http/tls_transport.h"
 
@@ -54,17 +53,17 @@ struct connection {
     struct connection *next_deferred;
 };
 
-/* To start one, zero it and set the first three, then start its deferrals. */
+/* To start one, zero it and set the first four. */
 struct connection_set {
     struct port *port;
     uv_loop_t *loop;
-    uv_async_t *wakeup; /* makes the worker run its daemon */
+    uv_async_t *wakeup;          /* makes the worker run its daemon */
+    struct deferrals *deferrals; /* the worker's */
     struct connection *all;
     struct connection *pending; /* those that connection_set_after_run must look at */
     uint64_t runs;              /* of the daemon, so far */
     uint64_t request_steps;     /* calls of request_on_progress, so far */
     size_t chunked_uploads;     /* under way */
-    struct deferrals deferrals;
     struct recent_chains recent_chains;
 };
 

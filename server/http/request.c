@@ -2,6 +2,7 @@
 
 #include "cache/clock.h"
 #include "server/http/connection.h"
+#include "server/http/deferral.h"
 #include "server/log/log.h"
 
 #include <string.h>
@@ -199,7 +200,7 @@ static void request_read_head(struct connection *connection, const char *method,
                                           .body = buffer_with_limit(service->limits.body),
                                           .request_state = connection->request_state,
                                           .connection_state = connection->connection_state,
-                                          .wakeup = &connection->set->deferrals.wakeup};
+                                          .wakeup = &connection->set->deferrals->wakeup};
     request_check_head(connection);
 }
 
@@ -325,7 +326,7 @@ static enum MHD_Result request_defer(struct connection *connection)
 {
     request_release_memory(&connection->request);
     connection->request.phase = REQUEST_SUSPENDED;
-    deferrals_add(&connection->set->deferrals, connection);
+    deferrals_add(connection->set->deferrals, connection);
     return MHD_YES;
 }
 

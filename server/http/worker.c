@@ -193,6 +193,7 @@ static void worker_on_tick(uv_timer_t *timer)
 {
     struct worker *worker = timer->data;
     connection_set_tick(&worker->connections);
+    deferrals_resume_due(&worker->deferrals);
     if (worker->enforces_deadlines)
         connection_table_enforce_deadlines(&worker->port->connections, clock_monotonic());
     if (worker->accepting && !uv_is_active((uv_handle_t *)&worker->accept_poll))
@@ -215,6 +216,7 @@ static void worker_close(struct worker *worker)
     /* libuv must let go of the daemon's descriptor before the daemon closes it. */
     if (worker->daemon_poll.data)
         uv_close((uv_handle_t *)&worker->daemon_poll, NULL);
+    deferrals_resume_due(&worker->deferrals);
     connection_set_prepare_stop(&worker->connections);
     if (worker->daemon)
         MHD_stop_daemon(worker->daemon);
@@ -263,7 +265,7 @@ static bool worker_start_handles(struct worker *worker)
         return false;
     worker->wakeup.data = worker;
 
-    if (!deferrals_start(&worker->connections.deferrals, loop))
+    if (!deferrals_start(&worker->deferrals, loop))
         return false;
 
     if (uv_poll_init_socket(loop, &worker->accept_poll, worker->port->socket) != 0)
@@ -291,11 +293,12 @@ static void worker_destroy(struct worker *worker)
 
 bool worker_start(struct worker *worker, struct port *port, bool enforces_deadlines)
 {
-    *worker =
-        (struct worker){.port = port,
-                        .enforces_deadlines = enforces_deadlines,
-                        .accepting = true,
-                        .connections = {.port = port, .loop = &worker->loop, .wakeup = &worker->wakeup}};
+    *worker = (struct worker){
+        .port = port,
+        .enforces_deadlines = enforces_deadlines,
+        .accepting = true,
+        .connections = {
+            .port = port, .loop = &worker->loop, .wakeup = &worker->wakeup, .deferrals = &worker->deferrals}};
     if (uv_sem_init(&worker->stopped_accepting, 0) != 0)
         return false;
     if (uv_loop_init(&worker->loop) != 0) {

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "server/http/connection.h"
+#include "server/http/deferral.h"
 
 enum worker_command {
     WORKER_CONTINUE,
@@ -21,6 +22,7 @@ struct worker {
     pthread_t thread;
     struct MHD_Daemon *daemon;
     struct connection_set connections;
+    struct deferrals deferrals;
 
     uv_loop_t loop;
     uv_poll_t daemon_poll;

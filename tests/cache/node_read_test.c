@@ -110,7 +110,7 @@ static void count_wake(void *counter)
 
 static struct node_read *start_read(struct cluster *cluster, const char *name)
 {
-    return node_read_start(&fleet, cluster, span_of(name), count_wake, &wakes);
+    return node_read_start(&fleet.node_reads, cluster, span_of(name), count_wake, &wakes);
 }
 
 static enum node_outcome take_outcome(struct node_read *read)
