@@ -1,6 +1,7 @@
 """The static pod of a kubeadm control-plane node, staged under a folder that stands for the node's root."""
 import hashlib
 import os
+import re
 import ssl
 from concurrent.futures import ThreadPoolExecutor
 
@@ -17,7 +18,7 @@ from harness.wait import until
 from .containers import CONFINED, IMAGE
 from .doctor import Report
 from .kubeadm import api_server_pod, kubeadm_phase, webhook_flags
-from .manual import search_path
+from .manual import blocks, search_path
 from .static_pods import StaticPods
 from .stored import STORED, stored_node
 
@@ -61,6 +62,13 @@ def test_kubeadm_renders_the_flags_and_the_mount(tmp_path):
     flags = webhook_flags(pod, "")
     webhook = "/etc/kubernetes/bootgate/pki/clusters/default/webhook.kubeconfig"
     assert f"--authentication-token-webhook-config-file={webhook}" in flags
+
+
+def test_the_manual_shows_the_entries_that_are_tested():
+    page = re.sub(r"(?m)^   ", "", (REPO / "docs/kubeadm.md").read_text())
+    first, last = (yaml.safe_load(body) for language, body in blocks(page) if language == "yaml")
+    first["apiServer"]["extraArgs"] += last
+    assert first["apiServer"] == CONFIGURATION["apiServer"]
 
 
 @pytest.mark.parametrize("flags", [["stage"], ["stage", '--image=a"b'], ["stage", "--image=a", "--port=80"],
