@@ -4,44 +4,18 @@
 #include "auth/base/printable.h"
 #include "auth/groups.h"
 #include "auth/join.h"
-#include "cache/decode/finding.h"
-#include "cache/decode/spelling.h"
+#include "cache/decode/inspection.h"
 
 #include <stdio.h>
 
 /* Above any value that a file or an event can hold, so that only a lack of memory fails a buffer here. */
 #define VALUE_LIMIT (128 * MIB)
 
-/* The keys of a Secret's data that bootgate reads. */
-enum data_key {
-    KEY_SECRET,
-    KEY_ID,
-    KEY_EXPIRATION,
-    KEY_AUTHENTICATION,
-    KEY_GROUPS,
-    KEY_SIGNING,
-    KEY_DESCRIPTION,
-    KEY_COUNT,
-};
-
-static const char *const key_names[KEY_COUNT] = {
+const char *const data_key_names[KEY_COUNT] = {
     [KEY_SECRET] = "token-secret",      [KEY_ID] = "token-id",
     [KEY_EXPIRATION] = "expiration",    [KEY_AUTHENTICATION] = "usage-bootstrap-authentication",
     [KEY_GROUPS] = "auth-extra-groups", [KEY_SIGNING] = "usage-bootstrap-signing",
     [KEY_DESCRIPTION] = "description",
-};
-
-/* One Secret on its way to becoming a record. */
-struct inspection {
-    const struct secret_object *object;
-    const json_t *metadata;
-    struct buffer values[KEY_COUNT];
-    struct secret_fields fields; /* points into the object and into values */
-    struct secret facts;
-    struct buffer groups;
-    struct buffer findings;
-    bool meant_to_authenticate;
-    bool usage_misspelt; /* or the key that should hold it is */
 };
 
 static struct span value_of(const struct inspection *inspection, enum data_key key)
@@ -53,7 +27,7 @@ static struct span value_of(const struct inspection *inspection, enum data_key k
 static bool collect_fields(struct inspection *inspection)
 {
     for (size_t key = 0; key < KEY_COUNT; key++) {
-        secret_object_value(inspection->object, key_names[key], &inspection->values[key]);
+        secret_object_value(inspection->object, data_key_names[key], &inspection->values[key]);
         if (!buffer_ok(&inspection->values[key]))
             return false;
     }
@@ -79,13 +53,12 @@ static bool collect_fields(struct inspection *inspection)
 static void report_value(struct inspection *inspection, enum finding_code code, enum data_key key,
                          const char *detail)
 {
-    unsigned line = secret_object_line(inspection->object, key_names[key]);
+    unsigned line = secret_object_line(inspection->object, data_key_names[key]);
     findings_pack(&inspection->findings, code, line, detail);
 }
 
-/* Adds a finding at the line of parent[key]. */
-static void report_member(struct inspection *inspection, enum finding_code code, const json_t *parent,
-                          const char *key, const char *detail)
+void inspection_report_member(struct inspection *inspection, enum finding_code code, const json_t *parent,
+                              const char *key, const char *detail)
 {
     unsigned line = document_line(inspection->object->document, parent, key);
     findings_pack(&inspection->findings, code, line, detail);
@@ -106,95 +79,9 @@ static bool report_whitespace(struct inspection *inspection, enum data_key key)
         what = "trailing white space";
 
     char detail[96];
-    (void)snprintf(detail, sizeof detail, "%s has %s", key_names[key], what);
+    (void)snprintf(detail, sizeof detail, "%s has %s", data_key_names[key], what);
     report_value(inspection, FINDING_STRAY_WHITESPACE, key, detail);
     return true;
-}
-
-static void report_misspelling(struct inspection *inspection, enum finding_code code, const json_t *parent,
-                               const char *typed, const char *meant, const char *place)
-{
-    char detail[sizeof(struct excerpt) + 128];
-    (void)snprintf(detail, sizeof detail, "the key \"%s\" is ignored, and looks meant as \"%s\"%s",
-                   excerpt_of_key(typed).text, meant, place);
-    report_member(inspection, code, parent, typed, detail);
-}
-
-/* Adds a finding if parent lacks the key but has one like it, and returns whether it did. */
-static bool explain_misspelt_member(struct inspection *inspection, enum finding_code code,
-                                    const json_t *parent, const char *meant)
-{
-    if (json_object_get(parent, meant))
-        return false;
-    const char *typed = spelling_find_similar_key(parent, meant);
-    if (!typed)
-        return false;
-    report_misspelling(inspection, code, parent, typed, meant, "");
-    return true;
-}
-
-static void explain_misspelt_members(struct inspection *inspection)
-{
-    static const char *const in_secret[] = {"apiVersion", "kind", "metadata", "type"};
-    static const char *const in_metadata[] = {"name", "namespace", "creationTimestamp", "annotations"};
-    for (size_t i = 0; i < COUNT_OF(in_secret); i++)
-        explain_misspelt_member(inspection, FINDING_MISSPELT_KEY, inspection->object->json, in_secret[i]);
-    for (size_t i = 0; i < COUNT_OF(in_metadata); i++)
-        explain_misspelt_member(inspection, FINDING_MISSPELT_KEY, inspection->metadata, in_metadata[i]);
-}
-
-static void explain_misspelt_data_maps(struct inspection *inspection)
-{
-    static const char *const data_maps[] = {"stringData", "data"};
-    bool lacks_usage = !secret_object_has(inspection->object, key_names[KEY_AUTHENTICATION]);
-    enum finding_code code = FINDING_MISSPELT_KEY;
-    if (lacks_usage)
-        code = FINDING_MISSPELT_REQUIRED_KEY;
-    for (size_t i = 0; i < COUNT_OF(data_maps); i++) {
-        if (explain_misspelt_member(inspection, code, inspection->object->json, data_maps[i]))
-            inspection->usage_misspelt = lacks_usage;
-    }
-}
-
-static const char *find_misspelt_data_key(const json_t *parent, enum data_key key)
-{
-    const char *typed = spelling_find_similar_key(parent, key_names[key]);
-    /* "expires", "expiry" and "expired" are far from "expiration", but each is one slip from this. */
-    if (!typed && key == KEY_EXPIRATION)
-        typed = spelling_find_similar_key(parent, "expire");
-    return typed;
-}
-
-static void explain_misspelt_data_key(struct inspection *inspection, enum data_key key)
-{
-    if (secret_object_has(inspection->object, key_names[key]))
-        return;
-    enum finding_code code = FINDING_MISSPELT_KEY;
-    if (key == KEY_SECRET || key == KEY_ID || key == KEY_AUTHENTICATION)
-        code = FINDING_MISSPELT_REQUIRED_KEY;
-
-    /* A key that lost its indentation is in the Secret itself. */
-    const json_t *secret = inspection->object->json;
-    const json_t *parents[] = {json_member(secret, "stringData"), json_member(secret, "data"), secret};
-    for (size_t i = 0; i < COUNT_OF(parents); i++) {
-        const char *typed = find_misspelt_data_key(parents[i], key);
-        if (!typed)
-            continue;
-        const char *place = "";
-        if (parents[i] == secret)
-            place = " under stringData";
-        report_misspelling(inspection, code, parents[i], typed, key_names[key], place);
-        if (key == KEY_AUTHENTICATION)
-            inspection->usage_misspelt = true;
-        return;
-    }
-}
-
-static void explain_data_keys(struct inspection *inspection)
-{
-    explain_misspelt_data_maps(inspection);
-    for (enum data_key key = 0; key < KEY_COUNT; key++)
-        explain_misspelt_data_key(inspection, key);
 }
 
 static void explain_name_and_namespace(struct inspection *inspection)
@@ -205,17 +92,18 @@ static void explain_name_and_namespace(struct inspection *inspection)
 
     struct span name = json_text(inspection->metadata, "name");
     if (token_id_of_secret_name(name) == 0)
-        report_member(inspection, FINDING_WRONG_NAME, parent, "name", excerpt_of(name).text);
+        inspection_report_member(inspection, FINDING_WRONG_NAME, parent, "name", excerpt_of(name).text);
 
     struct span namespace = secret_object_namespace(inspection->object);
     if (!span_is(namespace, BOOTSTRAP_SECRET_NAMESPACE))
-        report_member(inspection, FINDING_WRONG_NAMESPACE, parent, "namespace", excerpt_of(namespace).text);
+        inspection_report_member(inspection, FINDING_WRONG_NAMESPACE, parent, "namespace",
+                                 excerpt_of(namespace).text);
 }
 
 static void explain_deletion(struct inspection *inspection)
 {
     if (!inspection->facts.not_deleting)
-        report_member(inspection, FINDING_DELETING, inspection->metadata, "deletionTimestamp", "");
+        inspection_report_member(inspection, FINDING_DELETING, inspection->metadata, "deletionTimestamp", "");
 }
 
 static void explain_type(struct inspection *inspection)
@@ -225,7 +113,8 @@ static void explain_type(struct inspection *inspection)
     struct span type = inspection->fields.type;
     if (type.size == 0)
         type = SPAN("missing");
-    report_member(inspection, FINDING_WRONG_TYPE, inspection->object->json, "type", excerpt_of(type).text);
+    inspection_report_member(inspection, FINDING_WRONG_TYPE, inspection->object->json, "type",
+                             excerpt_of(type).text);
 }
 
 /* The finding never quotes the value, which may be nearly the real secret. */
@@ -318,28 +207,6 @@ static void explain_groups(struct inspection *inspection)
     report_value(inspection, FINDING_BAD_GROUPS, KEY_GROUPS, detail);
 }
 
-/* A token whose annotation is misspelt, or in the wrong place, can ask for any name. */
-static void explain_misspelt_node_annotation(struct inspection *inspection)
-{
-    const json_t *annotations = json_member(inspection->metadata, "annotations");
-    const json_t *secret = inspection->object->json;
-    const json_t *parents[] = {annotations, json_member(inspection->metadata, "labels"), inspection->metadata,
-                               json_member(secret, "stringData"), json_member(secret, "data")};
-    for (size_t i = 0; i < COUNT_OF(parents); i++) {
-        const char *typed = spelling_find_similar_key(parents[i], NODE_NAME_ANNOTATION);
-        /* The flag that sets it is --node. */
-        if (!typed)
-            typed = spelling_find_similar_key(parents[i], "bootgate/node");
-        if (!typed)
-            continue;
-        const char *place = " under annotations";
-        if (parents[i] == annotations)
-            place = "";
-        report_misspelling(inspection, FINDING_MISSPELT_KEY, parents[i], typed, NODE_NAME_ANNOTATION, place);
-        return;
-    }
-}
-
 static void explain_node_annotation(struct inspection *inspection)
 {
     if (inspection->facts.any_node_name) {
@@ -347,8 +214,9 @@ static void explain_node_annotation(struct inspection *inspection)
         return;
     }
     if (secret_node_pattern(&inspection->facts).size == 0)
-        report_member(inspection, FINDING_BAD_NODE_NAME, json_member(inspection->metadata, "annotations"),
-                      NODE_NAME_ANNOTATION, excerpt_of(inspection->fields.node_annotation).text);
+        inspection_report_member(inspection, FINDING_BAD_NODE_NAME,
+                                 json_member(inspection->metadata, "annotations"), NODE_NAME_ANNOTATION,
+                                 excerpt_of(inspection->fields.node_annotation).text);
 }
 
 /* Fills in the facts and the findings. False only when memory has run out. */
@@ -373,7 +241,7 @@ static bool inspect_object(struct inspection *inspection)
     if (!secret_read(&inspection->fields, &inspection->facts, &inspection->groups))
         return false;
 
-    explain_data_keys(inspection);
+    explain_misspelt_data_keys(inspection);
     explain_deletion(inspection);
     explain_type(inspection);
     explain_token_secret(inspection);
@@ -446,9 +314,9 @@ bool secret_looks_like_token(const struct secret_object *object)
         return true;
 
     /* With the wrong name and the wrong type, it takes all three of these keys. */
-    if (!secret_object_has(object, key_names[KEY_ID]))
+    if (!secret_object_has(object, data_key_names[KEY_ID]))
         return false;
-    if (!secret_object_has(object, key_names[KEY_SECRET]))
+    if (!secret_object_has(object, data_key_names[KEY_SECRET]))
         return false;
-    return secret_object_has(object, key_names[KEY_AUTHENTICATION]);
+    return secret_object_has(object, data_key_names[KEY_AUTHENTICATION]);
 }

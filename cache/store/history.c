@@ -1,11 +1,10 @@
 #include "cache/store/history.h"
 
+#include "cache/store/history_table.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
-#include <uthash.h>
-#include <utlist.h>
 
 /* A certificate that has not called for this long has probably been replaced. */
 #define CALLER_FORGOTTEN_AFTER (10 * MINUTE)
@@ -18,167 +17,13 @@ enum {
     OUTCOME_DRY_RUN = OUTCOME_GATED + REASON_COUNT, /* plus the reason */
 };
 
-/* The hash table's key is these eight bytes, and the node's name where there is one. */
-struct history_key {
-    token_id id;
-    uint32_t outcome;
-    char node[HISTORY_NODE_SIZE];
-};
-#define NO_NODE SPAN("")
-
-struct history_entry {
-    token_id id;
-    char *node; /* of a gate decision; owned, or NULL */
-    enum history_kind kind;
-    uint64_t sequence; /* orders entries even where the clock was set back */
-    struct instant updated;
-    uint64_t count;
-    enum reason reason;
-    struct instant expires; /* of a deleted token */
-    struct record *record;  /* of a deleted token; held, or NULL */
-    struct history_entry *prev;
-    struct history_entry *next;
-    UT_hash_handle hh;
-    char key[];
-};
-
-void history_init(struct history *history, struct instant now)
-{
-    *history = (struct history){.lock = PTHREAD_MUTEX_INITIALIZER, .totals.since = now};
-}
-
-void history_destroy(struct history *history)
-{
-    HASH_CLEAR(hh, history->entries);
-    for (size_t kind = 0; kind < HISTORY_KIND_COUNT; kind++) {
-        struct history_entry *entry = history->kinds[kind].oldest;
-        while (entry) {
-            struct history_entry *next = entry->next;
-            record_release(entry->record);
-            free(entry->node);
-            free(entry);
-            entry = next;
-        }
-    }
-    pthread_mutex_destroy(&history->lock);
-}
-
-/* Records that events up to this time may be missing. */
-static void mark_incomplete_until(struct history *history, struct instant until)
-{
-    if (history->totals.since.micros < until.micros)
-        history->totals.since = until;
-}
-
-static struct span history_key_write(struct history_key *key, token_id id, uint32_t outcome, struct span node)
-{
-    *key = (struct history_key){.id = id, .outcome = outcome};
-    size_t size = MIN(node.size, sizeof key->node);
-    if (size > 0)
-        memcpy(key->node, node.data, size);
-    return (struct span){(const char *)key, offsetof(struct history_key, node) + size};
-}
-
-static struct history_entry *find_history_key(const struct history *history, struct span key)
-{
-    struct history_entry *entry;
-    HASH_FIND(hh, history->entries, key.data, key.size, entry);
-    return entry;
-}
-
-static struct history_entry *find_history_entry(const struct history *history, token_id id, uint32_t outcome)
-{
-    struct history_key key;
-    return find_history_key(history, history_key_write(&key, id, outcome, NO_NODE));
-}
-
-static struct history_entry *add_history_entry(struct history *history, token_id id, struct span key)
-{
-    struct history_entry *entry = calloc(1, sizeof *entry + key.size);
-    if (!entry)
-        return NULL;
-    entry->id = id;
-    memcpy(entry->key, key.data, key.size);
-    HASH_ADD_KEYPTR(hh, history->entries, entry->key, key.size, entry);
-    if (!entry->hh.tbl) {
-        free(entry);
-        return NULL;
-    }
-    return entry;
-}
-
-static void unlist_history_entry(struct history *history, struct history_entry *entry)
-{
-    struct history_list *list = &history->kinds[entry->kind];
-    DL_DELETE(list->oldest, entry);
-    list->length--;
-}
-
-static void drop_deleted_record(struct history *history, struct history_entry *entry)
-{
-    if (!entry->record)
-        return;
-    history->record_bytes -= record_size(entry->record);
-    record_release(entry->record);
-    entry->record = NULL;
-}
-
-static void drop_node_name(struct history *history, struct history_entry *entry)
-{
-    if (!entry->node)
-        return;
-    history->node_bytes -= strlen(entry->node) + 1;
-    free(entry->node);
-    entry->node = NULL;
-}
-
-static void forget_history_entry(struct history *history, struct history_entry *entry)
-{
-    drop_deleted_record(history, entry);
-    drop_node_name(history, entry);
-    mark_incomplete_until(history, entry->updated);
-    unlist_history_entry(history, entry);
-    HASH_DELETE(hh, history->entries, entry);
-    free(entry);
-}
-
-/* Returns the entry for the ID, outcome and node, which becomes the newest of its kind. NULL if memory has
- * run out.
- */
-static struct history_entry *upsert_history_entry(struct history *history, enum history_kind kind,
-                                                  token_id id, uint32_t outcome, struct span node,
-                                                  struct instant now)
-{
-    struct history_key room;
-    struct span key = history_key_write(&room, id, outcome, node);
-    struct history_entry *entry = find_history_key(history, key);
-    if (entry)
-        unlist_history_entry(history, entry);
-    else
-        entry = add_history_entry(history, id, key);
-    if (!entry) {
-        mark_incomplete_until(history, now);
-        return NULL;
-    }
-    struct history_list *list = &history->kinds[kind];
-    if (list->length == HISTORY_MOST_OF_A_KIND)
-        forget_history_entry(history, list->oldest);
-    entry->kind = kind;
-    entry->sequence = ++history->updates;
-    entry->updated = now;
-    entry->count++;
-    DL_APPEND(list->oldest, entry);
-    list->length++;
-    return entry;
-}
-
 static bool reviewed_id_is_known(const struct history *history, const struct history_review *review)
 {
     if (review->stored)
         return true;
-    if (find_history_entry(history, review->id, OUTCOME_DELETED))
+    if (history_find(history, review->id, OUTCOME_DELETED))
         return true;
-    return find_history_entry(history, review->id, REASON_OK) != NULL;
+    return history_find(history, review->id, REASON_OK) != NULL;
 }
 
 static enum history_kind history_kind_of(const struct history *history, const struct history_review *review)
@@ -215,8 +60,7 @@ static void remember_review(struct history *history, const struct history_review
     if (review->reason == REASON_NOT_BOOTSTRAP_TOKEN && !reviewed_id_is_known(history, review))
         return;
     enum history_kind kind = history_kind_of(history, review);
-    struct history_entry *entry =
-        upsert_history_entry(history, kind, review->id, review->reason, NO_NODE, now);
+    struct history_entry *entry = history_upsert(history, kind, review->id, review->reason, NO_NODE, now);
     if (entry)
         entry->reason = review->reason;
 }
@@ -255,7 +99,7 @@ static void remember_gate_decision(struct history *history, enum history_kind ki
     if (admission->node.size > 0) {
         node = span_copy(admission->node);
         if (!node) {
-            mark_incomplete_until(history, now);
+            history_mark_incomplete(history, now);
             return;
         }
     }
@@ -263,12 +107,12 @@ static void remember_gate_decision(struct history *history, enum history_kind ki
     struct span key_node = admission->node;
     if (kind == HISTORY_LAST_GATED)
         key_node = NO_NODE;
-    struct history_entry *entry = upsert_history_entry(history, kind, admission->id, outcome, key_node, now);
+    struct history_entry *entry = history_upsert(history, kind, admission->id, outcome, key_node, now);
     if (!entry) {
         free(node);
         return;
     }
-    drop_node_name(history, entry);
+    history_drop_node_name(history, entry);
     entry->reason = admission->reason;
     entry->node = node;
     if (node)
@@ -306,14 +150,14 @@ void history_admitted(struct history *history, const struct history_admission *a
 /* The oldest deletions give up their records to make room. */
 static void keep_deleted_record(struct history *history, struct history_entry *entry, struct record *secret)
 {
-    drop_deleted_record(history, entry);
+    history_drop_record(history, entry);
     size_t size = record_size(secret);
     if (size > HISTORY_LARGEST_RECORD)
         return;
     for (struct history_entry *old = history->kinds[HISTORY_DELETED].oldest; old; old = old->next) {
         if (history->record_bytes + size <= HISTORY_RECORD_BYTES)
             break;
-        drop_deleted_record(history, old);
+        history_drop_record(history, old);
     }
     entry->record = record_hold(secret);
     history->record_bytes += size;
@@ -323,7 +167,7 @@ static void remember_deletion(struct history *history, struct record *secret, st
 {
     const struct secret *facts = &secret->facts;
     struct history_entry *entry =
-        upsert_history_entry(history, HISTORY_DELETED, facts->id, OUTCOME_DELETED, NO_NODE, now);
+        history_upsert(history, HISTORY_DELETED, facts->id, OUTCOME_DELETED, NO_NODE, now);
     if (!entry)
         return;
     /* An ID that is used again keeps only its latest deletion, and counts the like ones before it. */
@@ -341,7 +185,7 @@ void history_deleted(struct history *history, struct record *secret, struct inst
     const struct history_list *list = &history->kinds[HISTORY_DELETED];
     if (list->length == HISTORY_MOST_OF_A_KIND && list->oldest->updated.micros == now.micros) {
         /* One relist has filled the list, and its further deletions are no newer than those. */
-        mark_incomplete_until(history, now);
+        history_mark_incomplete(history, now);
     } else {
         remember_deletion(history, secret, now);
     }
@@ -359,22 +203,22 @@ struct token_history history_of_token(struct history *history, token_id id, stru
     struct token_history token_history = {0};
     uint64_t last_refusal = 0;
     for (enum reason reason = 0; reason < REASON_OK; reason++) {
-        const struct history_entry *refused = find_history_entry(history, id, reason);
+        const struct history_entry *refused = history_find(history, id, reason);
         if (!refused || refused->sequence < last_refusal)
             continue;
         last_refusal = refused->sequence;
         token_history.refused = refused->updated;
         token_history.refusal = reason;
     }
-    const struct history_entry *granted = find_history_entry(history, id, REASON_OK);
+    const struct history_entry *granted = history_find(history, id, REASON_OK);
     if (granted)
         token_history.granted = granted->updated;
-    const struct history_entry *deleted = find_history_entry(history, id, OUTCOME_DELETED);
+    const struct history_entry *deleted = history_find(history, id, OUTCOME_DELETED);
     if (deleted && !deletion_is_too_old(deleted, now)) {
         token_history.deleted = deleted->updated;
         token_history.expires = deleted->expires;
     }
-    const struct history_entry *gated = find_history_entry(history, id, OUTCOME_LAST_GATED);
+    const struct history_entry *gated = history_find(history, id, OUTCOME_LAST_GATED);
     if (gated) {
         token_history.gated = gated->updated;
         token_history.gate_reason = gated->reason;
@@ -389,7 +233,7 @@ struct record *history_deleted_record(struct history *history, token_id id, stru
 {
     struct record *record = NULL;
     pthread_mutex_lock(&history->lock);
-    const struct history_entry *deleted = find_history_entry(history, id, OUTCOME_DELETED);
+    const struct history_entry *deleted = history_find(history, id, OUTCOME_DELETED);
     if (deleted && deleted->record && !deletion_is_too_old(deleted, now))
         record = record_hold(deleted->record);
     pthread_mutex_unlock(&history->lock);
@@ -461,7 +305,7 @@ struct instant history_whole_since(struct history *history, struct instant now)
     for (const struct history_entry *deleted = oldest; deleted; deleted = deleted->next) {
         if (!deletion_is_too_old(deleted, now))
             break;
-        mark_incomplete_until(history, deleted->updated);
+        history_mark_incomplete(history, deleted->updated);
     }
     struct instant since = history->totals.since;
     pthread_mutex_unlock(&history->lock);

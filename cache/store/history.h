@@ -1,5 +1,5 @@
-/* What this replica remembers of one cluster: reviews, admissions and deletions. It lives beside the store, which a
- * relist swaps, and it never decides a review. Any thread may call any of these. */
+/* What this replica remembers of one cluster: reviews, admissions and deletions. It lives beside the store,
+ * which a relist swaps, and it never decides a review. Any thread may call any of these. */
 #pragma once
 
 #include "auth/reason.h"
@@ -34,11 +34,11 @@ struct token_history {
 struct history_totals {
     uint64_t reviews[REASON_COUNT];
     uint64_t admissions[2][REASON_COUNT]; /* real ones, then dry runs */
-    struct instant since;          /* the history is complete after this time */
-    struct instant caller_expires; /* the first expiry among the certificates that ask for reviews */
-    struct instant last_review;    /* of a token of any shape, probes aside; zero if there was none */
-    struct instant last_call;      /* the same, but only from the cluster's own certificate */
-    struct instant last_admission; /* like last_call, for the join gate */
+    struct instant since;                 /* the history is complete after this time */
+    struct instant caller_expires;        /* the first expiry among the certificates that ask for reviews */
+    struct instant last_review;           /* of a token of any shape, probes aside; zero if there was none */
+    struct instant last_call;             /* the same, but only from the cluster's own certificate */
+    struct instant last_admission;        /* like last_call, for the join gate */
 };
 
 /* A full kind forgets only its own oldest entry. So what anyone can cause at will never erases what took a
@@ -71,7 +71,7 @@ struct history {
     struct history_entry *entries; /* a hash table, with one entry for each ID, outcome and node */
     struct history_list kinds[HISTORY_KIND_COUNT]; /* each entry is in one of these */
     uint64_t updates;
-    size_t node_bytes; /* of all the entries' node names, each with its NUL */
+    size_t node_bytes;   /* of all the entries' node names, each with its NUL */
     size_t record_bytes; /* of the deleted tokens that are kept */
 };
 
@@ -113,7 +113,7 @@ struct activity_item {
     bool is_deletion;
     bool is_gate_decision;
     bool dry_run;
-    const char *node; /* or NULL; it is freed with the items */
+    const char *node;    /* or NULL; it is freed with the items */
     enum reason reason;  /* for a deletion: what the right secret would have got then, policy aside */
     struct instant time; /* of the latest */
     uint64_t count;

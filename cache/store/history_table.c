@@ -1,0 +1,138 @@
+#include "cache/store/history_table.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <utlist.h>
+
+/* The hash table's key is these eight bytes, and the node's name where there is one. */
+struct history_key {
+    token_id id;
+    uint32_t outcome;
+    char node[HISTORY_NODE_SIZE];
+};
+
+void history_init(struct history *history, struct instant now)
+{
+    *history = (struct history){.lock = PTHREAD_MUTEX_INITIALIZER, .totals.since = now};
+}
+
+void history_destroy(struct history *history)
+{
+    HASH_CLEAR(hh, history->entries);
+    for (size_t kind = 0; kind < HISTORY_KIND_COUNT; kind++) {
+        struct history_entry *entry = history->kinds[kind].oldest;
+        while (entry) {
+            struct history_entry *next = entry->next;
+            record_release(entry->record);
+            free(entry->node);
+            free(entry);
+            entry = next;
+        }
+    }
+    pthread_mutex_destroy(&history->lock);
+}
+
+void history_mark_incomplete(struct history *history, struct instant until)
+{
+    if (history->totals.since.micros < until.micros)
+        history->totals.since = until;
+}
+
+static struct span history_key_write(struct history_key *key, token_id id, uint32_t outcome, struct span node)
+{
+    *key = (struct history_key){.id = id, .outcome = outcome};
+    size_t size = MIN(node.size, sizeof key->node);
+    if (size > 0)
+        memcpy(key->node, node.data, size);
+    return (struct span){(const char *)key, offsetof(struct history_key, node) + size};
+}
+
+static struct history_entry *find_history_key(const struct history *history, struct span key)
+{
+    struct history_entry *entry;
+    HASH_FIND(hh, history->entries, key.data, key.size, entry);
+    return entry;
+}
+
+struct history_entry *history_find(const struct history *history, token_id id, uint32_t outcome)
+{
+    struct history_key key;
+    return find_history_key(history, history_key_write(&key, id, outcome, NO_NODE));
+}
+
+static struct history_entry *add_history_entry(struct history *history, token_id id, struct span key)
+{
+    struct history_entry *entry = calloc(1, sizeof *entry + key.size);
+    if (!entry)
+        return NULL;
+    entry->id = id;
+    memcpy(entry->key, key.data, key.size);
+    HASH_ADD_KEYPTR(hh, history->entries, entry->key, key.size, entry);
+    if (!entry->hh.tbl) {
+        free(entry);
+        return NULL;
+    }
+    return entry;
+}
+
+static void unlist_history_entry(struct history *history, struct history_entry *entry)
+{
+    struct history_list *list = &history->kinds[entry->kind];
+    DL_DELETE(list->oldest, entry);
+    list->length--;
+}
+
+void history_drop_record(struct history *history, struct history_entry *entry)
+{
+    if (!entry->record)
+        return;
+    history->record_bytes -= record_size(entry->record);
+    record_release(entry->record);
+    entry->record = NULL;
+}
+
+void history_drop_node_name(struct history *history, struct history_entry *entry)
+{
+    if (!entry->node)
+        return;
+    history->node_bytes -= strlen(entry->node) + 1;
+    free(entry->node);
+    entry->node = NULL;
+}
+
+static void forget_history_entry(struct history *history, struct history_entry *entry)
+{
+    history_drop_record(history, entry);
+    history_drop_node_name(history, entry);
+    history_mark_incomplete(history, entry->updated);
+    unlist_history_entry(history, entry);
+    HASH_DELETE(hh, history->entries, entry);
+    free(entry);
+}
+
+struct history_entry *history_upsert(struct history *history, enum history_kind kind, token_id id,
+                                     uint32_t outcome, struct span node, struct instant now)
+{
+    struct history_key room;
+    struct span key = history_key_write(&room, id, outcome, node);
+    struct history_entry *entry = find_history_key(history, key);
+    if (entry)
+        unlist_history_entry(history, entry);
+    else
+        entry = add_history_entry(history, id, key);
+    if (!entry) {
+        history_mark_incomplete(history, now);
+        return NULL;
+    }
+    struct history_list *list = &history->kinds[kind];
+    if (list->length == HISTORY_MOST_OF_A_KIND)
+        forget_history_entry(history, list->oldest);
+    entry->kind = kind;
+    entry->sequence = ++history->updates;
+    entry->updated = now;
+    entry->count++;
+    DL_APPEND(list->oldest, entry);
+    list->length++;
+    return entry;
+}
