@@ -41,7 +41,7 @@ struct history_totals {
     struct instant last_admission;        /* like last_call, for the join gate */
 };
 
-/* A full kind forgets only its own oldest entry. So what anyone can cause at will never erases what took a
+/* A full kind forgets only one of its own entries. So what anyone can cause at will never erases what took a
  * real token to cause. */
 enum history_kind {
     HISTORY_UNKNOWN_ID,   /* any answer for an ID that the cluster is not known to have had */

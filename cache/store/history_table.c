@@ -76,11 +76,50 @@ static struct history_entry *add_history_entry(struct history *history, token_id
     return entry;
 }
 
+/* Only in these kinds can one token make entries without end, by asking for one name after another. */
+static bool kind_has_node_in_key(enum history_kind kind)
+{
+    return kind >= HISTORY_ADMITTED && kind != HISTORY_LAST_GATED;
+}
+
+static void list_history_entry(struct history *history, struct history_entry *entry)
+{
+    struct history_list *list = &history->kinds[entry->kind];
+    if (kind_has_node_in_key(entry->kind)) {
+        for (struct history_entry *older = list->oldest; older; older = older->next) {
+            if (older->id == entry->id)
+                older->newer_of_token++;
+        }
+    }
+    entry->newer_of_token = 0;
+    DL_APPEND(list->oldest, entry);
+    list->length++;
+}
+
 static void unlist_history_entry(struct history *history, struct history_entry *entry)
 {
     struct history_list *list = &history->kinds[entry->kind];
+    if (kind_has_node_in_key(entry->kind)) {
+        for (struct history_entry *older = list->oldest; older != entry; older = older->next) {
+            if (older->id == entry->id)
+                older->newer_of_token--;
+        }
+    }
     DL_DELETE(list->oldest, entry);
     list->length--;
+}
+
+/* The token with the most gate decisions loses its oldest, so that it can't erase the trace of another. */
+static struct history_entry *history_entry_to_forget(const struct history *history, enum history_kind kind)
+{
+    struct history_entry *chosen = history->kinds[kind].oldest;
+    if (!kind_has_node_in_key(kind))
+        return chosen;
+    for (struct history_entry *entry = chosen; entry; entry = entry->next) {
+        if (entry->newer_of_token > chosen->newer_of_token)
+            chosen = entry;
+    }
+    return chosen;
 }
 
 void history_drop_record(struct history *history, struct history_entry *entry)
@@ -125,14 +164,12 @@ struct history_entry *history_upsert(struct history *history, enum history_kind 
         history_mark_incomplete(history, now);
         return NULL;
     }
-    struct history_list *list = &history->kinds[kind];
-    if (list->length == HISTORY_MOST_OF_A_KIND)
-        forget_history_entry(history, list->oldest);
     entry->kind = kind;
     entry->sequence = ++history->updates;
     entry->updated = now;
     entry->count++;
-    DL_APPEND(list->oldest, entry);
-    list->length++;
+    list_history_entry(history, entry);
+    if (history->kinds[kind].length > HISTORY_MOST_OF_A_KIND)
+        forget_history_entry(history, history_entry_to_forget(history, kind));
     return entry;
 }

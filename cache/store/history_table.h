@@ -11,7 +11,8 @@ struct history_entry {
     token_id id;
     char *node; /* of a gate decision; owned, or NULL */
     enum history_kind kind;
-    uint64_t sequence; /* orders entries even where the clock was set back */
+    uint64_t sequence;     /* orders entries even where the clock was set back */
+    size_t newer_of_token; /* how many newer entries of its kind have its ID; zero outside the gate's kinds */
     struct instant updated;
     uint64_t count;
     enum reason reason;

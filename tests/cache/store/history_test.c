@@ -246,6 +246,38 @@ TEST(one_token_asking_for_endless_names_erases_only_that_kind)
     }
 }
 
+static void admit_node(token_id id, const char *node, int64_t time)
+{
+    struct history_admission admission = {
+        .judged = true, .id = id, .reason = REASON_OK, .node = span_of(node)};
+    history_admitted(&history, &admission, at(time));
+}
+
+TEST(one_token_asking_for_endless_names_erases_nothing_of_another_token)
+{
+    history_init(&history, at(1));
+    for (int i = 0; i < 300; i++) {
+        admit_node(1, text_of("early%d", i), 10);
+        admit_node(1, "early0", 10);
+    }
+    for (int i = 0; i < 2000; i++)
+        admit_node(2, text_of("n%d", i), 20);
+    for (int i = 0; i < 100; i++)
+        admit_node(3, text_of("late%d", i), 30);
+
+    struct activity activity;
+    EXPECT(history_activity(&history, at(40), &activity));
+    size_t kept[4] = {0};
+    for (size_t i = 0; i < activity.count; i++)
+        kept[activity.items[i].id]++;
+    EXPECT_EQUAL(kept[1], 300);
+    EXPECT_EQUAL(kept[2], HISTORY_MOST_OF_A_KIND - 400);
+    EXPECT_EQUAL(kept[3], 100);
+    EXPECT_TEXT(activity.items[100].node, "n1999");
+    free(activity.items);
+    history_destroy(&history);
+}
+
 static void admit_short_of_memory(void)
 {
     history_init(&history, at(1));
