@@ -32,6 +32,8 @@ struct node_read {
 
     /* The loop's own. */
     struct cluster *cluster; /* held */
+    token_id asker;
+    size_t older_of_asker; /* how many older reads in the reader's list have the same asker */
     int64_t deadline;
     struct api_fetch *fetch; /* NULL while it waits its turn */
     struct node_read *prev;
@@ -46,7 +48,7 @@ struct node_reader {
     struct cluster *cluster; /* held */
     struct api_fetcher *fetcher;
     bool has_endpoint;
-    struct node_read *reads; /* oldest first, so those that are sent come before those that wait */
+    struct node_read *reads; /* oldest first */
     size_t read_count;
     size_t sent_count;
     int64_t charged_until;
@@ -82,6 +84,10 @@ static void node_read_publish(struct node_read *read)
 
 static void reader_finish(struct node_reader *reader, struct node_read *read)
 {
+    for (struct node_read *newer = read->next; newer; newer = newer->next) {
+        if (newer->asker == read->asker)
+            newer->older_of_asker--;
+    }
     DL_DELETE(reader->reads, read);
     reader->read_count--;
     reader->used_at = clock_monotonic();
@@ -110,12 +116,17 @@ static bool reader_send(struct node_reader *reader, struct node_read *read)
     return read->fetch != NULL;
 }
 
-static struct node_read *reader_first_waiting(const struct node_reader *reader)
+/* A read waits behind those of its own token, but not behind the backlog of another. NULL if none waits. */
+static struct node_read *reader_next_to_send(const struct node_reader *reader)
 {
-    struct node_read *read = reader->reads;
-    while (read && read->fetch)
-        read = read->next;
-    return read;
+    struct node_read *chosen = NULL;
+    for (struct node_read *read = reader->reads; read; read = read->next) {
+        if (read->fetch)
+            continue;
+        if (!chosen || read->older_of_asker < chosen->older_of_asker)
+            chosen = read;
+    }
+    return chosen;
 }
 
 static void reader_send_waiting(struct node_reader *reader)
@@ -125,7 +136,7 @@ static void reader_send_waiting(struct node_reader *reader)
     if (reader->charged_until - clock_monotonic() > CHARGE_ALLOWANCE)
         return;
     while (reader->sent_count < MOST_CONNECTIONS) {
-        struct node_read *read = reader_first_waiting(reader);
+        struct node_read *read = reader_next_to_send(reader);
         if (!read)
             return;
         if (read->holders == 1)
@@ -253,6 +264,25 @@ static void node_reads_on_tick(uv_timer_t *timer)
         (void)uv_timer_stop(timer);
 }
 
+/* In a full list, the token with the most reads gives up its newest. False if that is the newcomer itself. */
+static bool reader_make_room(struct node_reader *reader, struct node_read *newcomer)
+{
+    struct node_read *loser = NULL;
+    for (struct node_read *read = reader->reads; read; read = read->next) {
+        if (read->asker == newcomer->asker)
+            newcomer->older_of_asker++;
+        if (!loser || read->older_of_asker >= loser->older_of_asker)
+            loser = read;
+    }
+    if (!loser || reader->read_count < NODE_READ_MOST_WAITING)
+        return true;
+    if (loser->older_of_asker <= newcomer->older_of_asker)
+        return false;
+    reader_fail(reader, loser,
+                "too many reads of this cluster's Nodes are waiting, and most are for this token");
+    return true;
+}
+
 /* False where the read has its result already. */
 static bool node_read_enqueue(struct node_reads *reads, struct node_read *read)
 {
@@ -270,7 +300,7 @@ static bool node_read_enqueue(struct node_reads *reads, struct node_read *read)
         reader = reader_create(reads, read->cluster);
     if (!reader)
         return problem_no_memory(&read->cause);
-    if (reader->read_count == NODE_READ_MOST_WAITING)
+    if (!reader_make_room(reader, read))
         return problem_set(&read->cause, "%d reads of this cluster's Nodes are waiting already",
                            NODE_READ_MOST_WAITING);
     DL_APPEND(reader->reads, read);
@@ -298,7 +328,7 @@ static void node_reads_on_signal(uv_async_t *signal)
 }
 
 struct node_read *node_read_start(struct node_reads *reads, struct cluster *cluster, struct span name,
-                                  void (*wake)(void *context), void *context)
+                                  token_id asker, void (*wake)(void *context), void *context)
 {
     struct node_read *read = malloc(sizeof *read + name.size);
     if (!read)
@@ -308,6 +338,7 @@ struct node_read *node_read_start(struct node_reads *reads, struct cluster *clus
                                .wake = wake,
                                .context = context,
                                .cluster = cluster_hold(cluster),
+                               .asker = asker,
                                .deadline = clock_monotonic() + NODE_READ_TIMEOUT,
                                .name_size = name.size};
     if (name.size > 0)

@@ -12,7 +12,7 @@
 #include <uv.h>
 
 #define NODE_READ_TIMEOUT (4 * SECOND)
-#define NODE_READ_MOST_WAITING 1024 /* for each cluster; more fail at once */
+#define NODE_READ_MOST_WAITING 1024 /* for each cluster; past it, the token with the most loses one */
 
 struct cluster;
 struct node_read;
@@ -29,11 +29,13 @@ struct node_reads {
 };
 
 /* Any thread. It holds the cluster and copies the name. NULL only when memory has run out.
+ * The asker is the token that the read is for, or zero. Askers get fair shares of the cluster's reads.
  *
  * wake is called once, when there is a result. That is on the event loop, perhaps before this returns, and
  * with a lock that node_read_release takes: it must neither block nor release the read. */
 MUST_CHECK struct node_read *node_read_start(struct node_reads *reads, struct cluster *cluster,
-                                             struct span name, void (*wake)(void *context), void *context);
+                                             struct span name, token_id asker, void (*wake)(void *context),
+                                             void *context);
 
 /* Any thread. False while the read is pending. The cause is set only for NODE_UNREADABLE. */
 MUST_CHECK bool node_read_result(struct node_read *read, struct node *out, struct problem *cause);

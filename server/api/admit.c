@@ -55,7 +55,8 @@ static bool admit_decide(struct api *api, struct exchange *exchange, struct targ
     if (!verdict->needs_node)
         return true;
 
-    struct node_wait_terms terms = {&api->fleet->node_reads, target->cluster, verdict->node_name};
+    struct node_wait_terms terms = {&api->fleet->node_reads, target->cluster, verdict->node_name,
+                                    verdict->id};
     if (!node_wait_poll(&pending->node_wait, exchange, &terms, &node, cause))
         return false;
     *verdict = admit_judge(api, pending, target, &node, &lister);

@@ -430,7 +430,8 @@ void route_gate(struct api *api, struct exchange *exchange, const struct path_na
         node_wait_end(&request->gate_check);
         return;
     }
-    struct node_wait_terms terms = {&api->fleet->node_reads, cluster, SPAN(UNLIKELY_NODE_NAME)};
+    struct node_wait_terms terms = {
+        .reads = &api->fleet->node_reads, .cluster = cluster, .name = SPAN(UNLIKELY_NODE_NAME)};
     struct node node;
     struct problem cause;
     if (node_wait_poll(&request->gate_check, exchange, &terms, &node, &cause)) {

@@ -14,7 +14,8 @@ static void node_wait_on_wake(void *exchange)
 static bool node_wait_begin(struct node_wait *wait, struct exchange *exchange,
                             const struct node_wait_terms *terms)
 {
-    wait->read = node_read_start(terms->reads, terms->cluster, terms->name, node_wait_on_wake, exchange);
+    wait->read =
+        node_read_start(terms->reads, terms->cluster, terms->name, terms->asker, node_wait_on_wake, exchange);
     if (!wait->read)
         return false;
     wait->cluster = cluster_hold(terms->cluster);

@@ -16,6 +16,7 @@ struct node_wait_terms {
     struct node_reads *reads;
     struct cluster *cluster; /* the one that has the request's cluster name now */
     struct span name;        /* a valid DNS subdomain */
+    token_id asker;          /* or zero */
 };
 
 /* The first call starts the read. False where the exchange has been deferred: call again when it resumes.

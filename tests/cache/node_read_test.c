@@ -110,7 +110,7 @@ static void count_wake(void *counter)
 
 static struct node_read *start_read(struct cluster *cluster, const char *name)
 {
-    return node_read_start(&fleet.node_reads, cluster, span_of(name), count_wake, &wakes);
+    return node_read_start(&fleet.node_reads, cluster, span_of(name), 1, count_wake, &wakes);
 }
 
 static enum node_outcome take_outcome(struct node_read *read)
@@ -292,6 +292,23 @@ TEST(large_replies_slow_their_own_cluster_down)
     /* The allowance of 4 MiB, 2 MiB for the second, and what was under way. */
     EXPECT_THAT(wakes >= 50 && wakes <= 70, "%u replies", wakes);
     release_reads(reads, COUNT_OF(reads));
+    end();
+}
+
+TEST(one_tokens_flood_neither_shuts_out_nor_delays_another_token)
+{
+    struct node_read *flood[NODE_READ_MOST_WAITING];
+    begin();
+    reply_with(200, text_of("%s%s", READY_NODE, repeated(" ", 100 * KIB)));
+    start_reads(flood, COUNT_OF(flood));
+    struct node_read *other =
+        node_read_start(&fleet.node_reads, east.cluster, SPAN("w1"), 2, count_wake, &wakes);
+    for (int i = 0; i < 10; i++)
+        rig_settle();
+    EXPECT_EQUAL(take_outcome(other), NODE_FOUND);
+    EXPECT_THAT(wakes < 100, "%u replies", wakes);
+    expect_unreadable(flood[COUNT_OF(flood) - 1], "most are for this token");
+    release_reads(flood, COUNT_OF(flood) - 1);
     end();
 }
 
