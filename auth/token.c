@@ -100,6 +100,26 @@ token_id token_id_of_malformed(struct span text)
     return token_id_parse((struct span){lower_case, sizeof lower_case});
 }
 
+const char *token_shape_fault(struct span text)
+{
+    struct token token;
+    if (token_parse(text, &token))
+        return NULL;
+    struct span secret = text;
+    struct span id = span_take_while(&secret, is_letter_or_digit);
+    if (id.size != TOKEN_ID_LENGTH)
+        return "something comes before its ID, such as white space, a quote or k3s's prefix";
+    if (!span_take_prefix(&secret, "."))
+        return "it is cut short: no dot follows its ID";
+    if (!span_all(secret, is_letter_or_digit))
+        return "its secret has a character that is not a letter or digit";
+    if (secret.size < TOKEN_SECRET_LENGTH)
+        return "it is cut short: a secret has 16 characters";
+    if (secret.size > TOKEN_SECRET_LENGTH)
+        return "it is too long: a secret has 16 characters";
+    return "it has capitals";
+}
+
 struct token_id_text token_id_format(token_id id)
 {
     struct token_id_text out = {0};

@@ -35,6 +35,10 @@ token_id token_id_of_secret_name(struct span name);
  * quotes or k3s's prefix in front. Zero for any other text. It is for explanations, and grants nothing. */
 token_id token_id_of_malformed(struct span text);
 
+/* For text that has such an ID: a static clause that says why it is no token, and quotes none of it.
+ * NULL if it is one. */
+const char *token_shape_fault(struct span text);
+
 struct token_id_text {
     char text[TOKEN_ID_LENGTH + 1];
 };

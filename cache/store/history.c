@@ -61,8 +61,10 @@ static void remember_review(struct history *history, const struct history_review
         return;
     enum history_kind kind = history_kind_of(history, review);
     struct history_entry *entry = history_upsert(history, kind, review->id, review->reason, NO_NODE, now);
-    if (entry)
-        entry->reason = review->reason;
+    if (!entry)
+        return;
+    entry->reason = review->reason;
+    entry->shape_fault = review->shape_fault;
 }
 
 void history_reviewed(struct history *history, const struct history_review *review, struct instant now)
@@ -267,6 +269,7 @@ static bool copy_activity(const struct history *history, struct instant now, str
                                        .is_gate_decision = entry->kind >= HISTORY_ADMITTED,
                                        .dry_run = entry->kind == HISTORY_DRY_RUN,
                                        .reason = entry->reason,
+                                       .shape_fault = entry->shape_fault,
                                        .time = entry->updated,
                                        .count = entry->count,
                                        .sequence = entry->sequence};

@@ -81,6 +81,7 @@ void history_destroy(struct history *history);
 struct history_review {
     token_id id; /* for a token of another shape, zero or the ID that it starts with */
     enum reason reason;
+    const char *shape_fault;       /* from token_shape_fault, or NULL */
     bool stored;                   /* whether the cache had a Secret for the ID */
     struct instant caller_expires; /* zero unless the caller showed the cluster's own certificate */
     bool is_probe;                 /* a test of the webhook and no join, so it is only counted */
@@ -113,9 +114,10 @@ struct activity_item {
     bool is_deletion;
     bool is_gate_decision;
     bool dry_run;
-    const char *node;    /* or NULL; it is freed with the items */
-    enum reason reason;  /* for a deletion: what the right secret would have got then, policy aside */
-    struct instant time; /* of the latest */
+    const char *node;        /* or NULL; it is freed with the items */
+    const char *shape_fault; /* of the latest malformed attempt; static, or NULL */
+    enum reason reason;      /* for a deletion: what the right secret would have got then, policy aside */
+    struct instant time;     /* of the latest */
     uint64_t count;
     uint64_t sequence; /* larger for a later one */
 };

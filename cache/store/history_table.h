@@ -16,8 +16,9 @@ struct history_entry {
     struct instant updated;
     uint64_t count;
     enum reason reason;
-    struct instant expires; /* of a deleted token */
-    struct record *record;  /* of a deleted token; held, or NULL */
+    const char *shape_fault; /* of a malformed attempt; static */
+    struct instant expires;  /* of a deleted token */
+    struct record *record;   /* of a deleted token; held, or NULL */
     struct history_entry *prev;
     struct history_entry *next;
     UT_hash_handle hh;

@@ -73,6 +73,8 @@ static void review_remember(struct cluster *cluster, const struct identity *call
     if (verdict->id == 0) {
         reviewed.id = token_id_of_malformed(token);
         reviewed.stored = reviewed.id != 0 && cluster_has(cluster, reviewed.id);
+        if (reviewed.id != 0)
+            reviewed.shape_fault = token_shape_fault(token);
     } else if (!stored) {
         /* `bootgate doctor` tests the webhook with this ID. */
         reviewed.is_probe = span_starts_with(token, "doctor.");

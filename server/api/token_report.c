@@ -95,8 +95,9 @@ static bool add_last_gate_decision(json_t *object, const struct token_history *p
 {
     if (past->gated.micros == 0)
         return true;
-    json_t *decision = json_pack("{ss ss ss}", "time", instant_format(past->gated).text, "event",
-                                 gate_event_name(past->gate_reason), "reason", reason_info(past->gate_reason)->name);
+    json_t *decision =
+        json_pack("{ss ss ss}", "time", instant_format(past->gated).text, "event",
+                  gate_event_name(past->gate_reason), "reason", reason_info(past->gate_reason)->name);
     if (json_object_set_new(object, "lastGateDecision", decision) != 0)
         return false;
     return set_text_unless_empty(decision, "node", span_of(past->gate_node));
@@ -160,11 +161,13 @@ static const char *activity_event_name(const struct activity_item *item)
 static bool add_activity_item(json_t *items, const struct activity_item *item)
 {
     json_t *object = json_pack("{ss ss ss ss sI}", "time", instant_format(item->time).text, "event",
-                     activity_event_name(item), "id", token_id_format(item->id).text, "reason",
-                     reason_info(item->reason)->name, "count", (json_int_t)item->count);
+                               activity_event_name(item), "id", token_id_format(item->id).text, "reason",
+                               reason_info(item->reason)->name, "count", (json_int_t)item->count);
     if (json_array_append_new(items, object) != 0)
         return false;
     if (!set_text_unless_empty(object, "node", span_of(item->node)))
+        return false;
+    if (!set_text_unless_empty(object, "malformed", span_of(item->shape_fault)))
         return false;
     if (!item->dry_run)
         return true;

@@ -86,3 +86,18 @@ TEST(a_malformed_token_gives_its_id_only_if_it_starts_like_one)
     for (size_t i = 0; i < COUNT_OF(unlike); i++)
         EXPECT_THAT(token_id_of_malformed(span_of(unlike[i])) == 0, "%s", unlike[i]);
 }
+
+TEST(each_fault_of_shape_has_its_own_words)
+{
+    static const char *const cases[][2] = {{"ABCDEF.0123456789abcdef", "capitals"},
+                                           {"abcdef.0123456789abcdeF", "capitals"},
+                                           {"abcdef.0123456789abcde", "cut short"},
+                                           {"abcdef", "cut short"},
+                                           {"abcdef.0123456789abcdef0", "too long"},
+                                           {"abcdef.0123456789abcdef\n", "not a letter or digit"},
+                                           {" abcdef.0123456789abcdef", "before its ID"},
+                                           {"K10c0ffee::abcdef.0123456789abcdef", "before its ID"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        EXPECT_MENTION(token_shape_fault(span_of(cases[i][0])), cases[i][1]);
+    EXPECT(token_shape_fault(SPAN("abcdef.0123456789abcdef")) == NULL);
+}

@@ -234,6 +234,15 @@ def test_the_shape_of_a_whole_token_is_checked(serve, manifest, given, fault):
     assert (report["answer"], report["reason"], report["secretChecked"]) == ("skip", "not-bootstrap-token", False)
 
 
+def test_the_clusters_name_is_enough_to_tell_capitals_from_a_token_cut_short(api, serve):
+    api.cluster("c", TOKEN, OTHER)
+    gate = serve("--kubeconfig", api.kubeconfig("c"))
+    gate.review(TOKEN.upper())
+    gate.review(OTHER[:-1])
+    assert causes(gate)["not-bootstrap-token"]["details"] == [
+        f"{OTHER[:6]}: it is cut short: a secret has 16 characters", f"{TOKEN[:6]}: it has capitals"]
+
+
 def test_the_secret_is_checked_only_when_asked_and_never_counts_as_a_join(serve, manifest):
     gate, wrong = serve("--tokens", manifest), TOKEN[:-1] + "0"
     assert "not checked; add --check-secret" in ask(gate, "explain", "default", wrong)

@@ -258,6 +258,16 @@ static bool note_node(struct evidence *evidence, const json_t *event)
     return note_detail(evidence, line.text);
 }
 
+static bool note_shape_fault(struct evidence *evidence, const json_t *event)
+{
+    if (!json_member(event, "malformed"))
+        return true;
+    struct printable_text line;
+    (void)snprintf(line.text, sizeof line.text, "%.6s: %.300s", printable_member(event, "id").text,
+                   printable_member(event, "malformed").text);
+    return note_detail(evidence, line.text);
+}
+
 static bool weigh_reviews(struct diagnosis *diagnosis)
 {
     for (size_t i = 0; i < json_array_size(diagnosis->reviews); i++) {
@@ -269,6 +279,8 @@ static bool weigh_reviews(struct diagnosis *diagnosis)
         if (!note_id(evidence, event, time))
             return false;
         if (!note_node(evidence, event))
+            return false;
+        if (!note_shape_fault(evidence, event))
             return false;
     }
     return true;
@@ -299,7 +311,8 @@ static enum suspicion suspicion_of(const struct evidence *evidence, struct insta
     enum suspicion usual = cause_at(evidence->rank).suspicion;
     if (usual == SUSPICION_BLOCKING && evidence->holds_now)
         return SUSPICION_BLOCKING;
-    bool is_refusal = evidence->rank != cause_rank(SPAN("granted")) && evidence->rank != cause_rank(SPAN("admitted"));
+    bool is_refusal =
+        evidence->rank != cause_rank(SPAN("granted")) && evidence->rank != cause_rank(SPAN("admitted"));
     if (is_refusal && now.micros - evidence->last_review.micros < RECENT_FOR)
         return SUSPICION_SEEN;
     if (now.micros - last_event(evidence).micros < RECENT_FOR)

@@ -46,24 +46,12 @@ static token_id parse_id_in_any_case(struct span text)
     return token_id_parse((struct span){lower, sizeof lower});
 }
 
-static const char *find_shape_fault(struct span id, struct span secret)
-{
-    if (!span_all(secret, is_letter_or_digit))
-        return "its secret has a character that is not a letter or digit";
-    if (secret.size < TOKEN_SECRET_LENGTH)
-        return "it is cut short: a secret has 16 characters";
-    if (secret.size > TOKEN_SECRET_LENGTH)
-        return "it is too long: a secret has 16 characters";
-    if (token_id_parse(id) == 0 || !token_secret_valid(secret))
-        return "it has capitals";
-    return NULL;
-}
-
 /* The body gets the secret only where it is to be checked and is well formed, so it needs no escaping. */
 static bool parse_given_token(struct span text, bool check_secret, struct explain_request *request,
                               struct buffer *body, struct problem *problem)
 {
-    struct span rest = unwrap_token(text);
+    struct span token = unwrap_token(text);
+    struct span rest = token;
     struct span id = span_take_while(&rest, is_not_dot);
     request->id = parse_id_in_any_case(id);
     if (request->id == 0)
@@ -71,7 +59,7 @@ static bool parse_given_token(struct span text, bool check_secret, struct explai
     request->has_secret = span_take_prefix(&rest, ".");
     if (!request->has_secret)
         return true;
-    request->shape_fault = find_shape_fault(id, rest);
+    request->shape_fault = token_shape_fault(token);
     if (request->shape_fault || !check_secret)
         return true;
     buffer_append_text(body, "{\"secret\":\"");
