@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.admission import ApiWithNodes, admission_review, admit, serve_nodes
+from harness.admission import admission_review, admit, serve_nodes
 from harness.metrics import samples
 from harness.objects import MISSING, OTHER, TOKEN, secret_name, timestamp, token_secret, write
 from harness.wait import during
@@ -25,11 +25,6 @@ def activity(gate, cluster="default"):
 
 def await_waiting(gate, count):
     gate.until(lambda: samples(gate, "bootgate_admissions_waiting") == [count], 10, f"{count} waiting CSRs")
-
-
-@pytest.fixture
-def api(stack, tmp_path):
-    return stack.enter_context(ApiWithNodes(tmp_path / "api"))
 
 
 @pytest.fixture

@@ -4,9 +4,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import NameOID
 
-from .exchange import Exchange, status_object
+from .exchange import status_object
 from .objects import TOKEN, b64, timestamp
-from .scripted import ScriptedApi
 
 KUBELET_SIGNER = "kubernetes.io/kube-apiserver-client-kubelet"
 _KEY = ec.generate_private_key(ec.SECP256R1())
@@ -33,16 +32,6 @@ def admission_review(node, token=TOKEN, spec=None, **request):
 def admit(client, node, token=TOKEN, cluster=None, **options):
     path = f"/clusters/{cluster}/admit" if cluster else "/admit"
     return client.request("POST", path, admission_review(node, token, **options))
-
-
-class ApiWithNodes(ScriptedApi):
-    """Passes every path to its cluster, so that `serve_nodes` sees the reads of Nodes."""
-
-    def converse(self, connection):
-        with connection.makefile("rb") as stream:
-            while True:
-                exchange = Exchange(connection, stream)
-                self.clusters[exchange.path.partition("/api/")[0].rpartition("/")[2]].serve(exchange)
 
 
 def serve_nodes(cluster, ready=(), fault=None):

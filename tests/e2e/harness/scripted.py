@@ -22,7 +22,7 @@ from .objects import kubeconfig, numbered_token, token_secret, write
 from .pki import Authority
 from .scripted_cluster import ScriptedCluster
 
-ROUTE = re.compile(r"(?:/clusters/([^/]+))?/api/v1(?:/namespaces/[^/]+)?/secrets")
+ROUTE = re.compile(r"(?:/clusters/([^/]+))?/api/v1(?:(?:/namespaces/[^/]+)?/secrets|/nodes/[^/]+)")
 
 
 class ScriptedApi(Listener):

@@ -115,6 +115,8 @@ class ScriptedCluster:
                 return
             if self.users is not None and exchange.user not in self.users:
                 exchange.fail(401)
+            elif "/nodes/" in exchange.path:
+                exchange.fail(404)
             elif exchange.is_watch:
                 self._watch(exchange)
             else:
