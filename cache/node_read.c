@@ -84,11 +84,12 @@ static void node_read_publish(struct node_read *read)
 
 static void reader_finish(struct node_reader *reader, struct node_read *read)
 {
-    for (struct node_read *newer = read->next; newer; newer = newer->next) {
+    struct node_read *newer = read->next;
+    DL_DELETE(reader->reads, read);
+    for (; newer; newer = newer->next) {
         if (newer->asker == read->asker)
             newer->older_of_asker--;
     }
-    DL_DELETE(reader->reads, read);
     reader->read_count--;
     reader->used_at = clock_monotonic();
     node_read_publish(read);

@@ -164,12 +164,12 @@ struct history_entry *history_upsert(struct history *history, enum history_kind 
         history_mark_incomplete(history, now);
         return NULL;
     }
+    if (history->kinds[kind].length == HISTORY_MOST_OF_A_KIND)
+        forget_history_entry(history, history_entry_to_forget(history, kind));
     entry->kind = kind;
     entry->sequence = ++history->updates;
     entry->updated = now;
     entry->count++;
     list_history_entry(history, entry);
-    if (history->kinds[kind].length > HISTORY_MOST_OF_A_KIND)
-        forget_history_entry(history, history_entry_to_forget(history, kind));
     return entry;
 }
