@@ -23,7 +23,7 @@ from harness.wait import until
 CSRS = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
 WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
 CONTROL_PLANE = {"node-role.kubernetes.io/control-plane": ""}
-DENIED = 'admission webhook "join-gate.bootgate.test" denied'
+DENIED = 'admission webhook "join-gate.bootgate.test" denied the request'
 
 
 def admission_file(folder, address, ca):
@@ -131,7 +131,7 @@ class Site:
             return found[0].replace("\\", "")
 
     def assert_denied(self, token, node, reason):
-        assert DENIED in self.failed_join(token, node)
+        assert f"cannot create certificate signing request: {DENIED}: {reason}: " in self.failed_join(token, node)
         return self.bootgate.until(lambda: self.bootgate.audit(tokenID=token[:6], node=node, reason=reason), 5)[-1]
 
     def assert_joins(self, token, node):
