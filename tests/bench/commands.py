@@ -1,101 +1,123 @@
-"""Each command and route at a usual size and at ten times that, and what each does to reviews meanwhile."""
-import os
+"""Each command, and discovery, at a usual size and at ten times that, and what each does to reviews meanwhile."""
+import random
 import statistics
+import string
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from fleet import await_live, scripted_fleet
 from harness.bootgate import command
-from harness.client import Client
-from harness.kubernetes import Cluster, Etcd, webhook_kubeconfig
-from harness.objects import numbered_token
-from rig import cpu_seconds, timed
+from harness.client import GRANT
+from harness.objects import discovery_secret, numbered_token, timestamp, token_secret, write
+from harness.scripted import ScriptedApi
+from quiet_api import QuietApi
+from rig import GROUP, Row, await_live, cpu_seconds, millis, timed
 
 GROWTH = 12
 
 
-def succeed(*words):
+def varied_tokens(folder, count):
+    """Writes manifests that differ in IDs, lifetimes, groups and descriptions. Returns their tokens."""
+    chance = random.Random(count)
+
+    def word(size):
+        return "".join(chance.choices(string.ascii_lowercase + string.digits, k=size))
+
+    def manifest(token):
+        groups = [GROUP, *(f"system:bootstrappers:{word(8)}" for _ in range(chance.choice([0, 0, 1, 3])))]
+        return token_secret(token, {
+            "expiration": chance.choice([None, timestamp(-3600), timestamp(10**6), timestamp(10**5)]),
+            "auth-extra-groups": ",".join(groups), "description": word(chance.randrange(80))},
+            creationTimestamp=timestamp(-chance.randrange(10**6)))
+
+    tokens = [f"{token_id}.{word(16)}" for token_id in dict.fromkeys(word(6) for _ in range(count))]
+    for first in range(0, len(tokens), 500):
+        write(folder / f"{first}.yaml", *map(manifest, tokens[first:first + 500]))
+    write(folder / "probe.yaml", token_secret(numbered_token(0)))
+    return tokens
+
+
+def expect(text, *words):
+    """Runs a command, whose output must hold the text. `lint` exits with 1 where it has findings."""
     done = command(*words, build="release")
-    assert done.returncode == 0, done.stderr
+    assert done.returncode in (0, int(words[0] == "lint")) and text in done.stdout, done.stdout[-500:] + done.stderr
 
 
-def ask(rig, server, *words):
-    succeed(*words, "--server", server.url, "--ca-file", rig.ca.cert, "--cert-file", rig.operator.cert,
-            "--key-file", rig.operator.key)
+def ask(rig, server, text, *words):
+    expect(text, *words, "--server", server.url, "--ca-file", rig.ca.cert, "--cert-file", rig.operator.cert,
+           "--key-file", rig.operator.key)
 
 
-def median_time(job):
-    return statistics.median(timed(job) for _ in range(3))
+def median_times(jobs):
+    return {name: statistics.median(timed(job) for _ in range(3)) for name, job in jobs.items()}
 
 
-def worst_review_during(rig, server, job):
-    """The slowest of 1,000 reviews a second, while the job runs again and again."""
+def slowest_review_during(server, job):
+    """Reviews follow each other a millisecond apart for as long as the job runs, so any stall meets one."""
+    def review():
+        assert server.review(numbered_token(0)).verdict == GRANT
+
+    review()
     with ThreadPoolExecutor(1) as pool:
-        load = pool.submit(rig.load, server, tokens=100, rate=1000, seconds=4)
-        while not load.done():
-            job()
-        return load.result()["max"]
-
-
-def reload_cpu(server, folder):
-    before, reloads = cpu_seconds(server), len(server.events("reloaded"))
-    os.utime(folder / "0.yaml")
-    server.await_event("reloaded", reloads + 1, 60)
-    return cpu_seconds(server) - before
+        running, delays = pool.submit(job), []
+        while not delays or not running.done():
+            delays.append(timed(review))
+            time.sleep(0.001)
+        running.result()
+    return max(delays)
 
 
 def with_tokens(rig, count):
-    folder = rig.manifests(count)
-    start = time.monotonic()
+    folder = rig.folder / f"varied-{count}"
+    tokens = varied_tokens(folder, count)
+    policy = write(rig.folder / "policy.yaml", {"rules": [
+        {"clusters": [f"team-{number}:*"], "requireExpiration": True, "maxAge": f"{24 * number}h",
+         "allowedGroups": [GROUP]} for number in range(1, 11)]})
+    times = median_times({"`lint --policy`": lambda: expect("policy", "lint", "--policy", policy, folder)})
     with rig.bootgate("--tokens", folder) as server:
-        jobs = {"`tokens`": lambda: ask(rig, server, "tokens", "default"),
-                "`explain`": lambda: ask(rig, server, "explain", "default", "000042")}
-        times = {"Loading manifests": time.monotonic() - start, "Reloading them (CPU)": reload_cpu(server, folder),
-                 "`lint`": median_time(lambda: succeed("lint", folder)),
-                 **{name: median_time(job) for name, job in jobs.items()}}
-        jobs["a reload"] = lambda: reload_cpu(server, folder)
-        return times, {name: worst_review_during(rig, server, job) for name, job in jobs.items()}
+        times["Loading manifests (CPU)"] = cpu_seconds(server)
+        # This gives `explain` a history to read, of tokens that are good, expired and mistyped.
+        for token in tokens[::20]:
+            server.review(token)
+            server.review(token[:-1] + "0")
+        jobs = {"`explain CLUSTER`": lambda: ask(rig, server, "expired", "explain", "default"),
+                "`tokens`": lambda: ask(rig, server, max(tokens)[:6], "tokens", "default")}
+        times.update(median_times(jobs))
+        return times, {name: slowest_review_during(server, job) for name, job in jobs.items()}
 
 
 def with_clusters(rig, count):
-    names = [word for number in range(count) for word in ("--cluster", f"c{number}")]
-    times = {"`init`": timed(lambda: succeed("init", rig.folder / f"init-{count}", "--host", "example.test", *names))}
-    with scripted_fleet(rig, count, 100) as api, rig.bootgate("--kubeconfig-dir", api.kubeconfigs) as server:
-        await_live(server, count)
-        jobs = {"`status`": lambda: ask(rig, server, "status"), "`/metrics`": lambda: server.get("/metrics")}
-        times.update({name: median_time(job) for name, job in jobs.items()})
-        return times, {name: worst_review_during(rig, server, job) for name, job in jobs.items()}
+    """The clusters are Cluster API's, and all appear at once while the server runs."""
+    with QuietApi(rig.folder, 20) as tenants, ScriptedApi(rig.folder / f"management-{count}") as api:
+        secrets = [discovery_secret("cluster-api", f"team-{number % 50}", f"c{number}", tenants.config(number))
+                   for number in range(count)]
+        management, last = api.cluster("management"), f":c{count - 1}"
+        with rig.bootgate("--tokens", rig.manifests(1000), "--discover", "cluster-api", "--discover-kubeconfig",
+                          api.kubeconfig("management")) as server:
+            def discover():
+                management.put(*secrets)
+                await_live(server, count + 1)
+
+            before = cpu_seconds(server)
+            stalls = {"discovery": slowest_review_during(server, discover)}
+            times = {"Discovery and sync (CPU)": cpu_seconds(server) - before}
+            jobs = {"`tokens --all`": lambda: ask(rig, server, last, "tokens", "--all"),
+                    "`status`": lambda: ask(rig, server, last, "status"), "`/metrics`": lambda: server.get("/metrics")}
+            times.update(median_times(jobs))
+            return times, {**stalls, **{name: slowest_review_during(server, job) for name, job in jobs.items()}}
 
 
-def growth(rig):
-    for measure, usual, unit in ((with_tokens, 10_000, "tokens"), (with_clusters, 300, "clusters")):
-        (small, _), (large, stalls) = measure(rig, usual), measure(rig, 10 * usual)
-        for name in small:
-            yield (f"{name}, {10 * usual:,} {unit}", f"{large[name] * 1e3:.0f} ms",
-                   f"{usual:,}: {small[name] * 1e3:.0f} ms", large[name] / small[name], GROWTH)
-        name, worst = max(stalls.items(), key=lambda item: item[1])
-        yield f"Slowest review meanwhile (during {name})", f"{worst * 1e3:.1f} ms", "100 ms", worst / 0.1, 1
+def growth(rig, measure, usual, unit):
+    (small, _), (large, stalls) = measure(rig, usual), measure(rig, 10 * usual)
+    for name in small:
+        yield Row(f"{name}, {10 * usual:,} {unit}", millis(large[name]), f"{usual:,}: {millis(small[name])}",
+                  large[name] / small[name], GROWTH)
+    name, worst = max(stalls.items(), key=lambda item: item[1])
+    yield Row(f"Slowest review meanwhile (during {name})", millis(worst), "100 ms", worst / 0.1, 1)
 
 
-def storm(rig):
-    """Callers join at once through a real API server, each with a token of its own, so that none is cached."""
-    with rig.bootgate("--tokens", rig.manifests(1000)) as server, Etcd(rig.folder / "storm-etcd") as etcd:
-        webhook = webhook_kubeconfig(rig.folder / "webhook.yaml", server.url, rig.ca, "default")
-        with Cluster(rig.folder / "storm", etcd, webhook=webhook) as cluster:
-            cluster.wait()
+def tokens(rig):
+    yield from growth(rig, with_tokens, 2000, "tokens")
 
-            def join(number):
-                bearer = {"Authorization": f"Bearer {numbered_token(number)}"}
-                client = Client(cluster.url, cluster.ca.cert, headers=bearer)
-                reply = client.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {})
-                assert reply.json["status"]["userInfo"]["username"] == f"system:bootstrap:{number:06d}"
 
-            def wave(first, callers):
-                before = cpu_seconds(server)
-                with ThreadPoolExecutor(callers) as pool:
-                    took = timed(lambda: list(pool.map(join, range(first, first + callers))))
-                return took, cpu_seconds(server) - before
-
-            (few, _), (many, cpu) = wave(0, 20), wave(20, 200)
-    yield (f"A storm of 200 joins ({cpu * 1e3:.0f} ms of bootgate's CPU)", f"{many * 1e3:.0f} ms",
-           f"20: {few * 1e3:.0f} ms", many / few, GROWTH)
+def clusters(rig):
+    yield from growth(rig, with_clusters, 200, "clusters")

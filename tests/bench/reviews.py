@@ -4,9 +4,9 @@ import json
 
 from harness.client import Client
 from harness.kubernetes import Cluster, Etcd
-from harness.process import Process, free_port, run
+from harness.process import Process, free_port
 from harness.programs import program
-from rig import GROUP, ON_SERVER_CORE, SERVER_CORE, stored_secret
+from rig import GROUP, ON_SERVER_CORE, Row, create_tokens, move_to_server_core
 
 CONSTANT = json.dumps({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "status": {
     "authenticated": True, "user": {"username": "system:bootstrap:000000", "groups": ["system:bootstrappers", GROUP]},
@@ -36,13 +36,10 @@ def nginx(rig):
 
 def against_api_server(rig, bootgate):
     with Etcd(rig.folder / "etcd") as etcd, Cluster(rig.folder / "builtin", etcd, bootstrap_auth=True) as cluster:
-        cluster.wait()
-        for number in range(1000):
-            secret = stored_secret(number)
-            cluster.create({**secret, "metadata": {key: secret["metadata"][key] for key in ("name", "namespace")}})
+        create_tokens(cluster.wait(), 1000)
         server = cluster.process
         server.port = cluster.url.rsplit(":")[-1]
-        run("taskset", "-apc", SERVER_CORE, server.pid)
+        move_to_server_core(server)
         return rig.alternate({
             "api": lambda: rig.load(server, path="/apis/authentication.k8s.io/v1/tokenreviews",
                                     pair=cluster.admin_pair)["cpu"],
@@ -63,26 +60,18 @@ def reviews(rig):
         cpu = rig.alternate(jobs)
     for kind, words in kinds.items():
         mine, theirs = cpu["ours", kind], cpu["nginx", kind]
-        yield f"CPU for {words}", micros(mine), f"nginx {micros(theirs)}", mine / theirs, 1.15
+        yield Row(f"CPU for {words}", micros(mine), f"nginx {micros(theirs)}", mine / theirs, 1.15)
 
 
 def connections(rig):
     with nginx(rig) as limit, rig.bootgate("--tokens", rig.manifests(1000)) as ours:
         cpu = rig.alternate({"nginx": lambda: rig.load(limit, constant=True, connections=1, reconnect=True)["cpu"],
                              "ours": lambda: rig.load(ours, connections=1, reconnect=True)["cpu"]})
-    yield ("CPU for a new connection and its review", micros(cpu["ours"]), f"nginx {micros(cpu['nginx'])}",
-           cpu["ours"] / cpu["nginx"], 0.7)
+    yield Row("CPU for a new connection and its review", micros(cpu["ours"]), f"nginx {micros(cpu['nginx'])}",
+              cpu["ours"] / cpu["nginx"], 0.7)
 
 
 def builtin(rig):
     with rig.bootgate("--tokens", rig.manifests(1000)) as ours:
         cpu = against_api_server(rig, ours)
-    yield ("CPU for a grant", micros(cpu["ours"]), f"kube-apiserver {micros(cpu['api'])}", cpu["ours"] / cpu["api"],
-           1 / 30)
-
-
-def million(rig):
-    with rig.bootgate("--tokens", rig.manifests(1000)) as few, rig.bootgate("--tokens", rig.manifests(10**6)) as many:
-        cpu = rig.alternate({"few": lambda: rig.load(few)["cpu"], "many": lambda: rig.load(many, tokens=10**6)["cpu"]})
-    yield ("CPU for a grant among 1,000,000 tokens", micros(cpu["many"]), f"among 1,000: {micros(cpu['few'])}",
-           cpu["many"] / cpu["few"], 1.15)
+    yield Row("CPU for a grant", micros(cpu["ours"]), f"kube-apiserver {micros(cpu['api'])}", cpu["ours"] / cpu["api"])

@@ -1,0 +1,74 @@
+"""A scripted API server for thousands of clusters in which nothing changes. Every path has the same tokens.
+
+It is a process of its own with one thread, since the harness's server has a thread for each connection:
+
+    quiet_api.py PORT TOKENS
+"""
+import asyncio
+import contextlib
+import json
+import re
+import ssl
+import sys
+
+import kubeadm_pki
+from harness.objects import b64, kubeconfig, write
+from harness.process import Process, free_port
+from rig import stored_secret
+
+HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nTransfer-Encoding: chunked\r\n\r\n"
+LAST_CHUNK = b"0\r\n\r\n"
+
+
+class QuietApi(Process):
+    def __init__(self, folder, tokens):
+        self.port = free_port()
+        super().__init__(folder, "quiet-api", [sys.executable, __file__, self.port, tokens])
+        self.until(self.stdout, 120)
+
+    def config(self, number):
+        ca, certificate, key = map(b64, kubeadm_pki.cluster_credentials(number))
+        return kubeconfig(f"https://127.0.0.1:{self.port}/clusters/c{number}",
+                          user={"client-certificate-data": certificate, "client-key-data": key},
+                          cluster={"certificate-authority-data": ca})
+
+    def kubeconfigs(self, count):
+        """A new folder of YAML kubeconfigs, for the clusters c0, c1 and so on."""
+        for number in range(count):
+            write(self.logs / "kubeconfigs" / f"c{number}.yaml", self.config(number))
+        return self.logs / "kubeconfigs"
+
+
+def list_reply(version, items):
+    body = json.dumps({"kind": "SecretList", "apiVersion": "v1", "metadata": {"resourceVersion": version},
+                       "items": items}, separators=(",", ":")).encode()
+    return b"%s%x\r\n%s\r\n%s" % (HEAD, len(body), body, LAST_CHUNK)
+
+
+async def serve(port, tokens):
+    # A probe's version is ahead of every list's and no bookmark ever comes, as on etcd 3.4. So planned relists happen.
+    page, probe = list_reply("1", [stored_secret(number) for number in range(tokens)]), list_reply("2", [])
+
+    async def converse(reader, writer):
+        with contextlib.suppress(OSError, EOFError), contextlib.closing(writer):
+            while head := await reader.readuntil(b"\r\n\r\n"):
+                if watch := re.search(rb"timeoutSeconds=(\d+)", head):
+                    writer.write(HEAD)
+                    await asyncio.sleep(int(watch[1]))
+                    writer.write(LAST_CHUNK)
+                else:
+                    writer.write(probe if b"bootgate_probe" in head else page)
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(kubeadm_pki.server_file())
+    context.load_verify_locations(kubeadm_pki.ca_file())
+    context.verify_mode = ssl.CERT_REQUIRED
+    # kube-apiserver sends one session ticket.
+    context.num_tickets = 1
+    server = await asyncio.start_server(converse, "127.0.0.1", port, ssl=context, backlog=4096)
+    print("serving", flush=True)
+    await server.serve_forever()
+
+
+if __name__ == "__main__":
+    asyncio.run(serve(*map(int, sys.argv[1:])))
