@@ -15,7 +15,7 @@ from harness.pki import Authority
 from harness.process import run
 from harness.programs import REPO
 
-SERVER_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
+SERVER_CORE, LOAD_CORE = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 ON_SERVER_CORE = ["taskset", "-c", str(SERVER_CORE)]
 GROUP = "system:bootstrappers:kubeadm:default-node-token"
 KEYS = {"expiration": "2099-01-01T00:00:00Z", "auth-extra-groups": GROUP,
@@ -78,6 +78,7 @@ def timed(job):
 
 class Rig:
     def __init__(self, folder, rounds, seconds):
+        assert SERVER_CORE != LOAD_CORE, "the benchmark needs two cores"
         self.folder, self.rounds, self.seconds = folder, rounds, seconds
         self.negotiated = set()
         self.ca = Authority(folder / "pki")
