@@ -1,5 +1,6 @@
 """Each command, and discovery, at a usual size and at ten times that, and what each does to reviews meanwhile."""
 import random
+import resource
 import statistics
 import string
 import time
@@ -47,8 +48,18 @@ def ask(rig, server, text, *words):
            "--key-file", rig.operator.key)
 
 
-def median_times(jobs):
-    return {name: statistics.median(timed(job) for _ in range(3)) for name, job in jobs.items()}
+def median_cpu(jobs, *servers):
+    """Each job's CPU, in the command that it runs and in the server together."""
+    def used():
+        commands = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return commands.ru_utime + commands.ru_stime + sum(map(cpu_seconds, servers))
+
+    def cpu_of(job):
+        before = used()
+        job()
+        return used() - before
+
+    return {name: statistics.median(cpu_of(job) for _ in range(3)) for name, job in jobs.items()}
 
 
 def slowest_review_during(server, job):
@@ -72,16 +83,16 @@ def with_tokens(rig, count):
     policy = write(rig.folder / "policy.yaml", {"rules": [
         {"clusters": [f"team-{number}:*"], "requireExpiration": True, "maxAge": f"{24 * number}h",
          "allowedGroups": [GROUP]} for number in range(1, 11)]})
-    times = median_times({"`lint --policy`": lambda: expect("policy", "lint", "--policy", policy, folder)})
+    times = median_cpu({"`lint --policy`": lambda: expect("policy", "lint", "--policy", policy, folder)})
     with rig.bootgate("--tokens", folder) as server:
-        times["Loading manifests (CPU)"] = cpu_seconds(server)
+        times["loading manifests"] = cpu_seconds(server)
         # This gives `explain` a history to read, of tokens that are good, expired and mistyped.
         for token in tokens[::20]:
             server.review(token)
             server.review(token[:-1] + "0")
         jobs = {"`explain CLUSTER`": lambda: ask(rig, server, "expired", "explain", "default"),
                 "`tokens`": lambda: ask(rig, server, max(tokens)[:6], "tokens", "default")}
-        times.update(median_times(jobs))
+        times.update(median_cpu(jobs, server))
         return times, {name: slowest_review_during(server, job) for name, job in jobs.items()}
 
 
@@ -99,17 +110,17 @@ def with_clusters(rig, count):
 
             before = cpu_seconds(server)
             stalls = {"discovery": slowest_review_during(server, discover)}
-            times = {"Discovery and sync (CPU)": cpu_seconds(server) - before}
+            times = {"discovery and sync": cpu_seconds(server) - before}
             jobs = {"`tokens --all`": lambda: ask(rig, server, last, "tokens", "--all"),
                     "`status`": lambda: ask(rig, server, last, "status"), "`/metrics`": lambda: server.get("/metrics")}
-            times.update(median_times(jobs))
+            times.update(median_cpu(jobs, server))
             return times, {**stalls, **{name: slowest_review_during(server, job) for name, job in jobs.items()}}
 
 
 def growth(rig, measure, usual, unit):
     (small, _), (large, stalls) = measure(rig, usual), measure(rig, 10 * usual)
     for name in small:
-        yield Row(f"{name}, {10 * usual:,} {unit}", millis(large[name]), f"{usual:,}: {millis(small[name])}",
+        yield Row(f"CPU for {name}, {10 * usual:,} {unit}", millis(large[name]), f"{usual:,}: {millis(small[name])}",
                   large[name] / small[name], GROWTH)
     name, worst = max(stalls.items(), key=lambda item: item[1])
     yield Row(f"Slowest review meanwhile (during {name})", millis(worst), "100 ms", worst / 0.1, 1)

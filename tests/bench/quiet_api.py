@@ -2,7 +2,7 @@
 
 It is a process of its own with one thread, since the harness's server has a thread for each connection:
 
-    quiet_api.py PORT TOKENS
+    quiet_api.py PORT TOKENS CERTIFICATE_AND_KEY CA
 """
 import asyncio
 import contextlib
@@ -23,8 +23,9 @@ LAST_CHUNK = b"0\r\n\r\n"
 class QuietApi(Process):
     def __init__(self, folder, tokens):
         self.port = free_port()
-        super().__init__(folder, "quiet-api", [sys.executable, __file__, self.port, tokens])
-        self.until(self.stdout, 120)
+        pki = [kubeadm_pki.server_file(), kubeadm_pki.ca_file()]
+        super().__init__(folder, "quiet-api", [sys.executable, __file__, self.port, tokens, *pki])
+        self.until(self.stdout)
 
     def config(self, number):
         ca, certificate, key = map(b64, kubeadm_pki.cluster_credentials(number))
@@ -45,7 +46,7 @@ def list_reply(version, items):
     return b"%s%x\r\n%s\r\n%s" % (HEAD, len(body), body, LAST_CHUNK)
 
 
-async def serve(port, tokens):
+async def serve(port, tokens, pair, ca):
     # A probe's version is ahead of every list's and no bookmark ever comes, as on etcd 3.4. So planned relists happen.
     page, probe = list_reply("1", [stored_secret(number) for number in range(tokens)]), list_reply("2", [])
 
@@ -60,8 +61,8 @@ async def serve(port, tokens):
                     writer.write(probe if b"bootgate_probe" in head else page)
 
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(kubeadm_pki.server_file())
-    context.load_verify_locations(kubeadm_pki.ca_file())
+    context.load_cert_chain(pair)
+    context.load_verify_locations(ca)
     context.verify_mode = ssl.CERT_REQUIRED
     # kube-apiserver sends one session ticket.
     context.num_tickets = 1
@@ -71,4 +72,4 @@ async def serve(port, tokens):
 
 
 if __name__ == "__main__":
-    asyncio.run(serve(*map(int, sys.argv[1:])))
+    asyncio.run(serve(int(sys.argv[1]), int(sys.argv[2]), *sys.argv[3:]))
