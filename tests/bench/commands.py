@@ -2,7 +2,6 @@
 import random
 import resource
 import statistics
-import string
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,7 +10,7 @@ from harness.client import GRANT
 from harness.objects import discovery_secret, numbered_token, timestamp, token_secret, write
 from harness.scripted import ScriptedApi
 from quiet_api import QuietApi
-from rig import GROUP, Row, await_live, cpu_seconds, millis, timed
+from rig import GROUP, Row, await_live, cpu_seconds, millis, random_tokens, random_word, timed
 
 GROWTH = 12
 
@@ -20,17 +19,14 @@ def varied_tokens(folder, count):
     """Writes manifests that differ in IDs, lifetimes, groups and descriptions. Returns their tokens."""
     chance = random.Random(count)
 
-    def word(size):
-        return "".join(chance.choices(string.ascii_lowercase + string.digits, k=size))
-
     def manifest(token):
-        groups = [GROUP, *(f"system:bootstrappers:{word(8)}" for _ in range(chance.choice([0, 0, 1, 3])))]
+        groups = [GROUP, *(f"system:bootstrappers:{random_word(chance, 8)}" for _ in range(chance.choice([0, 0, 1, 3])))]
         return token_secret(token, {
             "expiration": chance.choice([None, timestamp(-3600), timestamp(10**6), timestamp(10**5)]),
-            "auth-extra-groups": ",".join(groups), "description": word(chance.randrange(80))},
+            "auth-extra-groups": ",".join(groups), "description": random_word(chance, chance.randrange(80))},
             creationTimestamp=timestamp(-chance.randrange(10**6)))
 
-    tokens = [f"{token_id}.{word(16)}" for token_id in dict.fromkeys(word(6) for _ in range(count))]
+    tokens = random_tokens(chance, count)
     for first in range(0, len(tokens), 500):
         write(folder / f"{first}.yaml", *map(manifest, tokens[first:first + 500]))
     write(folder / "probe.yaml", token_secret(numbered_token(0)))
@@ -98,7 +94,7 @@ def with_tokens(rig, count):
 
 def with_clusters(rig, count):
     """The clusters are Cluster API's, and all appear at once while the server runs."""
-    with QuietApi(rig.folder, 20) as tenants, ScriptedApi(rig.folder / f"management-{count}") as api:
+    with QuietApi(rig.folder, 20, "varied") as tenants, ScriptedApi(rig.folder / f"management-{count}") as api:
         secrets = [discovery_secret("cluster-api", f"team-{number % 50}", f"c{number}", tenants.config(number))
                    for number in range(count)]
         management, last = api.cluster("management"), f":c{count - 1}"

@@ -1,12 +1,15 @@
-"""A scripted API server for thousands of clusters in which nothing changes. Every path has the same tokens.
+"""A scripted API server for thousands of clusters in which nothing changes.
+
+Every cluster has the same numbered tokens, whose list is made once. With `varied`, each has random ones of its own.
 
 It is a process of its own with one thread, since the harness's server has a thread for each connection:
 
-    quiet_api.py PORT TOKENS CERTIFICATE_AND_KEY CA
+    quiet_api.py PORT TOKENS numbered|varied CERTIFICATE_AND_KEY CA
 """
 import asyncio
 import contextlib
 import json
+import random
 import re
 import ssl
 import sys
@@ -14,17 +17,17 @@ import sys
 import kubeadm_pki
 from harness.objects import b64, kubeconfig, write
 from harness.process import Process, free_port
-from rig import stored_secret
+from rig import random_tokens, stored_secret
 
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nTransfer-Encoding: chunked\r\n\r\n"
 LAST_CHUNK = b"0\r\n\r\n"
 
 
 class QuietApi(Process):
-    def __init__(self, folder, tokens):
+    def __init__(self, folder, tokens, kind="numbered"):
         self.port = free_port()
         pki = [kubeadm_pki.server_file(), kubeadm_pki.ca_file()]
-        super().__init__(folder, "quiet-api", [sys.executable, __file__, self.port, tokens, *pki])
+        super().__init__(folder, "quiet-api", [sys.executable, __file__, self.port, tokens, kind, *pki])
         self.until(self.stdout)
 
     def config(self, number):
@@ -46,7 +49,7 @@ def list_reply(version, items):
     return b"%s%x\r\n%s\r\n%s" % (HEAD, len(body), body, LAST_CHUNK)
 
 
-async def serve(port, tokens, pair, ca):
+async def serve(port, tokens, kind, pair, ca):
     # A probe's version is ahead of every list's and no bookmark ever comes, as on etcd 3.4. So planned relists happen.
     page, probe = list_reply("1", [stored_secret(number) for number in range(tokens)]), list_reply("2", [])
 
@@ -57,8 +60,13 @@ async def serve(port, tokens, pair, ca):
                     writer.write(HEAD)
                     await asyncio.sleep(int(watch[1]))
                     writer.write(LAST_CHUNK)
+                elif b"bootgate_probe" in head:
+                    writer.write(probe)
+                elif kind == "varied":
+                    varied = random_tokens(random.Random(head.partition(b"?")[0]), tokens)
+                    writer.write(list_reply("1", [stored_secret(*each) for each in enumerate(sorted(varied))]))
                 else:
-                    writer.write(probe if b"bootgate_probe" in head else page)
+                    writer.write(page)
 
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(pair)

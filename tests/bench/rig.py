@@ -5,6 +5,7 @@ import os
 import re
 import resource
 import statistics
+import string
 import subprocess
 import time
 from typing import NamedTuple
@@ -33,15 +34,25 @@ class Row(NamedTuple):
     target: float = None
 
 
-def stored_secret(number):
+def stored_secret(number, token=None):
     """A token's Secret as an API server returns it."""
-    secret = token_secret(numbered_token(number), KEYS, uid=f"{number:08x}-1c2d-4e5f-8a9b-0c1d2e3f4a5b",
+    secret = token_secret(token or numbered_token(number), KEYS, uid=f"{number:08x}-1c2d-4e5f-8a9b-0c1d2e3f4a5b",
                           resourceVersion="1", creationTimestamp="2024-01-01T00:00:00Z")
     fields = {"f:data": {".": {}, **{f"f:{key}": {} for key in secret["data"]}}, "f:type": {}}
     secret["metadata"]["managedFields"] = [{
         "manager": "kubeadm", "operation": "Update", "apiVersion": "v1", "time": "2024-01-01T00:00:00Z",
         "fieldsType": "FieldsV1", "fieldsV1": fields}]
     return secret
+
+
+def random_word(chance, size):
+    return "".join(chance.choices(string.ascii_lowercase + string.digits, k=size))
+
+
+def random_tokens(chance, count):
+    """In the rare case that an ID comes twice, there is one token less."""
+    ids = dict.fromkeys(random_word(chance, 6) for _ in range(count))
+    return [f"{token_id}.{random_word(chance, 16)}" for token_id in ids]
 
 
 def create_tokens(cluster, count):
