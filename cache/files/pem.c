@@ -199,16 +199,3 @@ bool pem_write_certificates(const STACK_OF(X509) * certificates, struct buffer *
     BIO_free(pem);
     return ok;
 }
-
-bool pem_write_key(const EVP_PKEY *key, struct buffer *out)
-{
-    BIO *pem = BIO_new(BIO_s_secmem());
-    if (!pem)
-        return false;
-    bool ok = PEM_write_bio_PrivateKey(pem, key, NULL, NULL, 0, NULL, NULL) == 1;
-    if (ok)
-        ok = drain_memory_bio(pem, out);
-    ERR_clear_error();
-    BIO_free(pem);
-    return ok;
-}

@@ -17,9 +17,8 @@ MUST_CHECK EVP_PKEY *pem_read_key(struct span pem, struct problem *problem);
 /* As pem_read_key, but the key must be the certificate's own. */
 MUST_CHECK EVP_PKEY *pem_read_key_of(const X509 *certificate, struct span pem, struct problem *problem);
 
-/* These append a fresh PEM encoding. They fail only when memory has run out. */
+/* Appends a fresh PEM encoding. It fails only when memory has run out. */
 MUST_CHECK bool pem_write_certificates(const STACK_OF(X509) * certificates, struct buffer *out);
-MUST_CHECK bool pem_write_key(const EVP_PKEY *key, struct buffer *out);
 
 struct expiry {
     struct instant earliest;

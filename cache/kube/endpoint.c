@@ -7,6 +7,7 @@
 #include "cache/kube/url.h"
 
 #include <openssl/crypto.h>
+#include <openssl/err.h>
 #include <openssl/x509v3.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,9 +39,7 @@ struct endpoint *endpoint_create(void)
                                   .token = empty,
                                   .base_url = buffer_with_limit(URL_LIMIT),
                                   .chosen_proxy = empty,
-                                  .checked_ca = buffer_with_limit(2 * CONFIGURATION_FILE_LIMIT),
-                                  .checked_chain = buffer_with_limit(2 * CONFIGURATION_FILE_LIMIT),
-                                  .checked_key = empty};
+                                  .checked_ca = buffer_with_limit(2 * CONFIGURATION_FILE_LIMIT)};
     return endpoint;
 }
 
@@ -60,10 +59,13 @@ void endpoint_free(struct endpoint *endpoint)
     }
     struct buffer *buffers[] = {&endpoint->server,      &endpoint->server_name, &endpoint->proxy,
                                 &endpoint->ca,          &endpoint->certificate, &endpoint->key,
-                                &endpoint->token,       &endpoint->base_url,    &endpoint->checked_chain,
-                                &endpoint->checked_key, &endpoint->checked_ca,  &endpoint->chosen_proxy};
+                                &endpoint->token,       &endpoint->base_url,    &endpoint->checked_ca,
+                                &endpoint->chosen_proxy};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
+    X509_free(endpoint->client_leaf);
+    sk_X509_pop_free(endpoint->client_issuers, X509_free);
+    EVP_PKEY_free(endpoint->client_key);
     for (struct curl_slist *header = endpoint->headers; header; header = header->next)
         OPENSSL_cleanse(header->data, strlen(header->data));
     curl_slist_free_all(endpoint->headers);
@@ -206,37 +208,26 @@ static bool check_certificate_strength(X509 *certificate, struct problem *proble
     return true;
 }
 
+/* What it decodes belongs to the endpoint, whatever the result. */
 static bool check_client_pair(struct endpoint *endpoint, struct problem *problem)
 {
     STACK_OF(X509) *chain = pem_read_certificates(buffer_span(&endpoint->certificate), problem);
     if (!chain)
         return problem_locate(problem, "client-certificate");
-    bool ok = false;
-    EVP_PKEY *key = NULL;
-    for (int i = 0; i < sk_X509_num(chain); i++) {
-        if (!check_certificate_strength(sk_X509_value(chain, i), problem)) {
-            problem_locate(problem, i == 0 ? "client-certificate" : "a CA in client-certificate");
-            goto out;
-        }
-    }
-    /* libcurl before 8.21 reuses a connection whose certificate matches, whatever the key. So a kubeconfig
-     * must prove here that it has the key. */
-    key = pem_read_key_of(sk_X509_value(chain, 0), buffer_span(&endpoint->key), problem);
-    if (!key) {
-        problem_locate(problem, "client-key");
-        goto out;
-    }
     endpoint->certificate_expires = pem_expiry(chain).earliest;
-    endpoint->key_bits = EVP_PKEY_get_bits(key);
-    ok = pem_write_certificates(chain, &endpoint->checked_chain);
-    if (ok)
-        ok = pem_write_key(key, &endpoint->checked_key);
-    if (!ok)
-        problem_no_memory(problem);
-out:
-    EVP_PKEY_free(key);
-    sk_X509_pop_free(chain, X509_free);
-    return ok;
+    endpoint->client_leaf = sk_X509_shift(chain);
+    endpoint->client_issuers = chain;
+    if (!check_certificate_strength(endpoint->client_leaf, problem))
+        return problem_locate(problem, "client-certificate");
+    for (int i = 0; i < sk_X509_num(chain); i++) {
+        if (!check_certificate_strength(sk_X509_value(chain, i), problem))
+            return problem_locate(problem, "a CA in client-certificate");
+    }
+    endpoint->client_key = pem_read_key_of(endpoint->client_leaf, buffer_span(&endpoint->key), problem);
+    if (!endpoint->client_key)
+        return problem_locate(problem, "client-key");
+    endpoint->key_bits = EVP_PKEY_get_bits(endpoint->client_key);
+    return true;
 }
 
 static bool check_endpoint_credentials(struct endpoint *endpoint, struct problem *problem)
@@ -252,8 +243,8 @@ static bool check_endpoint_credentials(struct endpoint *endpoint, struct problem
     return check_client_pair(endpoint, problem);
 }
 
-/* With GnuTLS or NSS, libcurl silently ignores a client certificate that is held in memory. Before 8.18 it
- * also refuses such a CA, which gives that build away. */
+/* The client certificate goes straight to OpenSSL, so libcurl must be built with that. Before 8.18, a build
+ * with GnuTLS or NSS gives itself away by refusing a CA that is held in memory. */
 static bool check_libcurl_takes_blobs(struct problem *problem)
 {
     CURL *easy = curl_easy_init();
@@ -307,12 +298,6 @@ bool endpoint_equal(const struct endpoint *a, const struct endpoint *b)
            setting_equal(&a->key, &b->key) && setting_equal(&a->token, &b->token);
 }
 
-static bool set_blob_option(CURL *easy, CURLoption option, const struct buffer *pem)
-{
-    struct curl_blob blob = {pem->data, pem->size, CURL_BLOB_NOCOPY};
-    return curl_easy_setopt(easy, option, &blob) == CURLE_OK;
-}
-
 static bool configure_trusted_roots(const struct endpoint *endpoint, CURL *easy)
 {
     if (endpoint->ca.size == 0)
@@ -322,25 +307,31 @@ static bool configure_trusted_roots(const struct endpoint *endpoint, CURL *easy)
         return false;
     if (curl_easy_setopt(easy, CURLOPT_CAINFO, NULL) != CURLE_OK)
         return false;
-    return set_blob_option(easy, CURLOPT_CAINFO_BLOB, &endpoint->checked_ca);
+    struct curl_blob blob = {endpoint->checked_ca.data, endpoint->checked_ca.size, CURL_BLOB_NOCOPY};
+    return curl_easy_setopt(easy, CURLOPT_CAINFO_BLOB, &blob) == CURLE_OK;
 }
 
-static bool configure_client_certificate(const struct endpoint *endpoint, CURL *easy)
+/* libcurl would decode the certificate and the key anew for each connection, which is slow in OpenSSL 3.0.
+ * An HTTPS proxy that asks for a certificate is shown this one too, as it is by Go. */
+static bool use_client_pair(const struct endpoint *endpoint, SSL_CTX *tls_context)
 {
-    if (endpoint->certificate.size == 0)
+    if (!endpoint->client_key)
         return true;
-    if (!set_blob_option(easy, CURLOPT_SSLCERT_BLOB, &endpoint->checked_chain))
-        return false;
-    return set_blob_option(easy, CURLOPT_SSLKEY_BLOB, &endpoint->checked_key);
+    int used = SSL_CTX_use_cert_and_key(tls_context, endpoint->client_leaf, endpoint->client_key,
+                                        endpoint->client_issuers, 1);
+    ERR_clear_error();
+    return used == 1;
 }
 
-static CURLcode on_tls_context(CURL *easy, void *tls_context, void *unused)
+static CURLcode on_tls_context(CURL *easy, void *tls_context, void *endpoint)
 {
-    (void)easy, (void)unused;
+    (void)easy;
     /* OpenSSL would otherwise stay in one read for as long as a server sent key updates or session tickets.
      */
     SSL_CTX_clear_mode(tls_context, SSL_MODE_AUTO_RETRY);
     server_certificate_use_go_rules(tls_context);
+    if (!use_client_pair(endpoint, tls_context))
+        return CURLE_SSL_CERTPROBLEM;
     return CURLE_OK;
 }
 
@@ -348,6 +339,8 @@ static bool configure_tls_context(const struct endpoint *endpoint, CURL *easy)
 {
     if (!endpoint->is_https)
         return true;
+    if (curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, endpoint) != CURLE_OK)
+        return false;
     return curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, on_tls_context) == CURLE_OK;
 }
 
@@ -393,8 +386,6 @@ bool endpoint_configure(const struct endpoint *endpoint, CURL *easy)
         return false;
     if (!configure_trusted_roots(endpoint, easy))
         return false;
-    if (!configure_client_certificate(endpoint, easy))
-        return false;
     return configure_proxy(endpoint, easy);
 }
 
@@ -409,6 +400,9 @@ bool endpoint_transfer_problem(const struct endpoint *endpoint, CURL *easy, CURL
         return problem_set(problem, "the proxy's certificate was refused: %s", detail);
     if (result == CURLE_PEER_FAILED_VERIFICATION)
         return server_certificate_problem(server_result, endpoint->ca.size > 0, problem);
+    if (result == CURLE_SSL_CERTPROBLEM)
+        return problem_set(problem, "OpenSSL would not use client-certificate; its key or signature may be "
+                                    "below this system's security level");
     if (detail[0] != '\0')
         return problem_set(problem, "%s", detail);
     return problem_set(problem, "%s", curl_easy_strerror(result));

@@ -7,6 +7,7 @@
 #include "auth/base/problem.h"
 
 #include <curl/curl.h>
+#include <openssl/x509.h>
 
 #define ENDPOINT_CONNECT_TIMEOUT_MS 10000L
 
@@ -24,11 +25,13 @@ struct endpoint {
     struct buffer base_url;     /* what requests start with; no slash ends it */
     struct buffer chosen_proxy; /* from proxy or the environment; empty for a direct connection */
     /* libcurl parses PEM by its own rules, on the event loop that all clusters share. Given the original
-     * text, it could pick a block that we and Go pass over, such as a key that takes minutes to decode. So it
-     * gets a fresh encoding of exactly the certificates and the key that were checked. */
+     * text, it could pick a block that we and Go pass over. So it gets a fresh encoding of exactly the CAs
+     * that were checked. */
     struct buffer checked_ca;
-    struct buffer checked_chain;
-    struct buffer checked_key;
+    /* These go straight to OpenSSL, and are NULL without a client certificate. */
+    X509 *client_leaf;
+    STACK_OF(X509) * client_issuers;
+    EVP_PKEY *client_key;
     struct curl_slist *headers; /* Accept comes first */
     struct curl_slist *connect_to;
     bool is_https;
@@ -52,7 +55,8 @@ MUST_CHECK bool endpoint_check(struct endpoint *endpoint, struct problem *proble
 bool endpoint_same_server(const struct endpoint *a, const struct endpoint *b);
 bool endpoint_equal(const struct endpoint *a, const struct endpoint *b);
 
-/* Sets up a fresh handle with all but the URL. The endpoint must outlive the handle. */
+/* Sets up a fresh handle with all but the URL. The endpoint must outlive the handle. libcurl can't tell
+ * two client certificates apart, so handles of different endpoints must never share connections. */
 MUST_CHECK bool endpoint_configure(const struct endpoint *endpoint, CURL *easy);
 
 /* Says why a transfer on such a handle failed, and returns false. detail is libcurl's error buffer. */
