@@ -20,10 +20,11 @@ def varied_tokens(folder, count):
     chance = random.Random(count)
 
     def manifest(token):
-        groups = [GROUP, *(f"system:bootstrappers:{random_word(chance, 8)}" for _ in range(chance.choice([0, 0, 1, 3])))]
+        extra = [f"system:bootstrappers:{random_word(chance, 8)}" for _ in range(chance.choice([0, 0, 1, 3]))]
         return token_secret(token, {
             "expiration": chance.choice([None, timestamp(-3600), timestamp(10**6), timestamp(10**5)]),
-            "auth-extra-groups": ",".join(groups), "description": random_word(chance, chance.randrange(80))},
+            "auth-extra-groups": ",".join([GROUP, *extra]),
+            "description": random_word(chance, chance.randrange(80))},
             creationTimestamp=timestamp(-chance.randrange(10**6)))
 
     tokens = random_tokens(chance, count)
