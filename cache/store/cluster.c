@@ -186,6 +186,7 @@ void cluster_replace(struct cluster *cluster, struct store *sealed)
 {
     pthread_mutex_lock(&cluster->store_lock);
     struct store old = cluster->store;
+    cluster->twin_mark = 0;
     cluster->store = *sealed;
     pthread_mutex_unlock(&cluster->store_lock);
     *sealed = (struct store){0};
@@ -208,6 +209,7 @@ void cluster_drop_store(struct cluster *cluster)
 bool cluster_put(struct cluster *cluster, struct record *record, struct problem *problem)
 {
     pthread_mutex_lock(&cluster->store_lock);
+    cluster->twin_mark = 0;
     bool ok = store_put(&cluster->store, record, problem);
     pthread_mutex_unlock(&cluster->store_lock);
     return ok;

@@ -20,6 +20,7 @@ struct cluster {
     _Atomic int64_t credentials_expire; /* an instant's micros, or zero */
     _Atomic int64_t named_at;           /* the same: when a discovered cluster's kubeconfig Secret was made */
     _Atomic uint64_t relists;
+    _Atomic uint64_t twin_mark;     /* see twins.c; zeroed whenever the store may gain a token */
     atomic_uint bad_object_reports; /* since the last list */
     bool has_listed;
     bool in_demand; /* these two are the fleet's, for hurrying the cluster's source */

@@ -185,10 +185,18 @@ void registry_each(struct registry *registry, void (*visit)(void *context, struc
             visit(context, entry->cluster);
 }
 
+struct list_builder {
+    struct cluster_list *list;
+    cluster_filter *matches; /* NULL for all */
+    const void *context;
+};
+
 static void add_to_list(void *context, struct cluster *cluster)
 {
-    struct cluster_list *list = context;
-    list->items[list->count++] = cluster_hold(cluster);
+    const struct list_builder *builder = context;
+    if (builder->matches && !builder->matches(builder->context, cluster))
+        return;
+    builder->list->items[builder->list->count++] = cluster_hold(cluster);
 }
 
 static int compare_names(const void *a, const void *b)
@@ -196,17 +204,23 @@ static int compare_names(const void *a, const void *b)
     return strcmp((*(struct cluster *const *)a)->name, (*(struct cluster *const *)b)->name);
 }
 
-bool registry_list(struct registry *registry, struct cluster_list *out)
+bool registry_list_matching(struct registry *registry, cluster_filter *matches, const void *context,
+                            struct cluster_list *out)
 {
     pthread_rwlock_rdlock(&registry->lock);
     *out =
         (struct cluster_list){.items = calloc(HASH_COUNT(registry->entries) + 1, sizeof(struct cluster *))};
     if (out->items)
-        registry_each(registry, add_to_list, out);
+        registry_each(registry, add_to_list, &(struct list_builder){out, matches, context});
     pthread_rwlock_unlock(&registry->lock);
     if (out->items)
         qsort(out->items, out->count, sizeof(struct cluster *), compare_names);
     return out->items != NULL;
+}
+
+bool registry_list(struct registry *registry, struct cluster_list *out)
+{
+    return registry_list_matching(registry, NULL, NULL, out);
 }
 
 void cluster_list_free(struct cluster_list *list)

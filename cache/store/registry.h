@@ -63,3 +63,8 @@ struct cluster_list {
 };
 MUST_CHECK bool registry_list(struct registry *registry, struct cluster_list *out);
 void cluster_list_free(struct cluster_list *list);
+
+/* The same, of the clusters that match. The filter runs under the registry's lock, and must not block. */
+typedef bool cluster_filter(const void *context, const struct cluster *cluster);
+MUST_CHECK bool registry_list_matching(struct registry *registry, cluster_filter *matches,
+                                       const void *context, struct cluster_list *out);

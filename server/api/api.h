@@ -3,6 +3,7 @@
 
 #include "cache/fleet.h"
 #include "cache/sources/sources.h"
+#include "cache/store/twins.h"
 #include "server/api/admission_review.h"
 #include "server/api/cache_wait.h"
 #include "server/api/envelope.h"
@@ -18,6 +19,7 @@ struct api {
     struct tls tls;
     struct listener listener;
     struct tallies tallies;
+    struct twin_search twin_search;
     int64_t max_wait;
     bool observe;
 };

@@ -204,7 +204,8 @@ static bool snapshot_take(struct snapshot *snapshot, struct api *api, struct exc
     if (!snapshot->cluster)
         return false;
     if (exchange->caller->identity.role == ROLE_OPERATOR) {
-        if (!registry_list(&api->fleet->registry, &snapshot->others)) {
+        if (!twin_search_candidates(&api->twin_search, &api->fleet->registry, snapshot->cluster,
+                                    &snapshot->others)) {
             exchange_refuse_no_memory(exchange);
             snapshot_release(snapshot);
             return false;
@@ -216,9 +217,8 @@ static bool snapshot_take(struct snapshot *snapshot, struct api *api, struct exc
                                policy_of(snapshot->policy), snapshot->cluster->name};
     snapshot->count = cluster_page(snapshot->cluster, first, snapshot->secrets, most);
     for (size_t i = 0; i < snapshot->others.count; i++)
-        if (snapshot->others.items[i] != snapshot->cluster)
-            cluster_mark_twins(snapshot->others.items[i], snapshot->secrets, snapshot->count,
-                               snapshot->shared_with);
+        cluster_mark_twins(snapshot->others.items[i], snapshot->secrets, snapshot->count,
+                           snapshot->shared_with);
     return true;
 }
 
