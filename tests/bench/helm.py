@@ -48,6 +48,9 @@ def helm(rig):
             server.await_review(numbered_token(0), None, "grant")
             processes = [cluster.process, twin.process, etcd.process, twin_etcd.process]
             requests = requests_for_secrets(cluster)
+            # Both servers would close these connections meanwhile, and the harness never retries.
+            cluster.admin.close()
+            server.operator.close()
             before, start = [cpu_seconds(each) for each in processes], time.monotonic()
             yield IDLE
             scale = HOUR / (time.monotonic() - start)

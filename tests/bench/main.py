@@ -53,7 +53,7 @@ def main():
     parser.add_argument("--seconds", type=int, default=1, help="of each round")
     parser.add_argument("--idle", type=int, default=240, help="seconds; a planned relist comes within 240")
     args = parser.parse_args()
-    print("| Work | bootgate | Reference | Ratio | Target |\n|---|---|---|---|---|")
+    print("| Work | bootgate | Reference | Ratio | Target |\n|---|---|---|---|---|", flush=True)
     failed = []
     with tempfile.TemporaryDirectory(prefix="bootgate-bench-") as folder:
         rig = Rig(Path(folder), args.rounds, args.seconds)

@@ -28,7 +28,11 @@ class QuietApi(Process):
         self.port = free_port()
         pki = [kubeadm_pki.server_file(), kubeadm_pki.ca_file()]
         super().__init__(folder, "quiet-api", [sys.executable, __file__, self.port, tokens, kind, *pki])
-        self.until(self.stdout)
+        try:
+            self.until(self.stdout)
+        except BaseException:
+            self.kill()
+            raise
 
     def config(self, number):
         ca, certificate, key = map(b64, kubeadm_pki.cluster_credentials(number))
