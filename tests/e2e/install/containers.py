@@ -129,8 +129,12 @@ def as_a_kubelet_would(cluster, pod, folder):
             os.chown(file, 0, spec["securityContext"]["fsGroup"])
             file.chmod(source["defaultMode"])
         volume["hostPath"] = {"path": str(path)}
-    del spec["containers"][0]["ports"]  # podman would try to publish them
+    container = spec["containers"][0]
+    # podman would try to publish the ports. Without them, podman 5 can't look up the one that a probe names.
+    numbers = {port["name"]: port["containerPort"] for port in container.pop("ports")}
+    for probe in (container[field]["httpGet"] for field in container if field.endswith("Probe")):
+        probe["port"] = numbers[probe["port"]]
     host, port = cluster.url.removeprefix("https://").split(":")
-    spec["containers"][0]["env"] = [{"name": "KUBERNETES_SERVICE_HOST", "value": host},
-                                    {"name": "KUBERNETES_SERVICE_PORT", "value": port}]
+    container["env"] = [{"name": "KUBERNETES_SERVICE_HOST", "value": host},
+                        {"name": "KUBERNETES_SERVICE_PORT", "value": port}]
     return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": pod["metadata"]["name"]}, "spec": spec}
