@@ -28,9 +28,12 @@ static void transfers_dispatch(uv_idle_t *dispatch)
     DL_COUNT2(transfers->queue, counted, count, queue_next);
     for (size_t i = 0; i < count && transfers->queue; i++) {
         struct transfer *transfer = transfers->queue;
-        if (transfer->unpolled && transfer->running)
-            transfer_end(transfers, transfer, CURLE_OUT_OF_MEMORY);
         transfer_dequeue(transfers, transfer);
+        if (transfer->unpolled && transfer->running) {
+            /* This queues it again, so its owner hears on the next turn. */
+            transfer_end(transfers, transfer, CURLE_OUT_OF_MEMORY);
+            return;
+        }
         transfer->on_progress(transfer->context);
         memory_budget_check_if_due(transfers->memory);
     }
