@@ -329,6 +329,8 @@ static CURLcode on_tls_context(CURL *easy, void *tls_context, void *endpoint)
     /* OpenSSL would otherwise stay in one read for as long as a server sent key updates or session tickets.
      */
     SSL_CTX_clear_mode(tls_context, SSL_MODE_AUTO_RETRY);
+    /* libcurl 7.88 sets this itself. With 8.14, each quiet watch would keep its record buffers. */
+    SSL_CTX_set_mode(tls_context, SSL_MODE_RELEASE_BUFFERS);
     server_certificate_use_go_rules(tls_context);
     if (!use_client_pair(endpoint, tls_context))
         return CURLE_SSL_CERTPROBLEM;
