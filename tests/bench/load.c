@@ -1,8 +1,8 @@
 /* The benchmark's load: reviews over mutual TLS to one loopback port, with every reply checked.
  *
- *   load PORT CERT KEY PATH KIND TOKENS SECONDS CONNECTIONS RATE SERVER RECONNECT
+ *   load PORT CERT KEY PATH KIND TOKENS SECONDS CONNECTIONS SERVER RECONNECT
  *
- * KIND is grant, miss or foreign. RATE is reviews a second, or 0 for as many as the server takes.
+ * KIND is grant, miss or foreign. It sends as many reviews as the server takes.
  * SERVER is "constant" where one reply is expected whatever the token. It prints one line of JSON. */
 #include <arpa/inet.h>
 #include <errno.h>
@@ -19,13 +19,11 @@
 
 enum {
     MOST_CONNECTIONS = 256,
-    MOST_SAMPLES = 1 << 22,
     FOREIGN_SIZE = 900, /* a usual service-account token */
 };
 
 struct connection {
     SSL *tls;
-    double sent_at;
     size_t size;
     unsigned token;
     bool busy;
@@ -33,7 +31,7 @@ struct connection {
 };
 
 static struct {
-    unsigned port, tokens, seconds, connections, rate;
+    unsigned port, tokens, seconds, connections;
     const char *path, *kind;
     bool constant, reconnect;
 } plan;
@@ -41,7 +39,6 @@ static struct {
 static SSL_CTX *context;
 static int poller;
 static struct connection connections[MOST_CONNECTIONS];
-static float samples[MOST_SAMPLES];
 static size_t replies;
 static char foreign[FOREIGN_SIZE + 1];
 
@@ -81,7 +78,7 @@ static bool connect_anew(struct connection *connection)
 }
 
 /* Tokens are numbered as in the tests' harness. IDs that start with z are never loaded. */
-static bool send_review(struct connection *connection, double due)
+static bool send_review(struct connection *connection)
 {
     static uint64_t state = 1;
     state = state * 6364136223846793005U + 1442695040888963407U;
@@ -106,7 +103,6 @@ static bool send_review(struct connection *connection, double due)
         plan.path, size, body);
     connection->busy = true;
     connection->size = 0;
-    connection->sent_at = due;
     return SSL_write(connection->tls, request, size) == size || fail("write", "the connection was lost");
 }
 
@@ -144,30 +140,24 @@ static bool receive(struct connection *connection)
         connection->size += (size_t)got;
         connection->reply[connection->size] = '\0';
     } while (!reply_is_whole(connection));
-    samples[replies++ % MOST_SAMPLES] = (float)(now() - connection->sent_at);
+    replies++;
     connection->busy = false;
     return (reply_is_right(connection) || fail("wrong reply", connection->reply)) &&
            (!plan.reconnect || connect_anew(connection));
 }
 
-/* At a fixed rate, latency counts from when a review was due, so a stall can't hide behind the waiting. */
 static bool drive(void)
 {
     double start = now();
-    size_t sent = 0;
     while (now() < start + plan.seconds) {
         for (unsigned i = 0; i < plan.connections; i++) {
             if (connections[i].busy)
                 continue;
-            double due = plan.rate ? start + (double)sent / plan.rate : now();
-            if (due > now())
-                break;
-            if (!send_review(&connections[i], due))
+            if (!send_review(&connections[i]))
                 return false;
-            sent++;
         }
         struct epoll_event events[MOST_CONNECTIONS];
-        int count = epoll_wait(poller, events, MOST_CONNECTIONS, plan.rate ? 0 : 100);
+        int count = epoll_wait(poller, events, MOST_CONNECTIONS, 100);
         for (int i = 0; i < count; i++)
             if (!receive(events[i].data.ptr))
                 return false;
@@ -175,22 +165,16 @@ static bool drive(void)
     return replies > 0 || fail("no reply", "in the whole run");
 }
 
-static int compare_samples(const void *a, const void *b)
-{
-    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
-}
-
 static bool set_up(char **words)
 {
-    unsigned *numbers[] = {
-        [1] = &plan.port, [6] = &plan.tokens, &plan.seconds, &plan.connections, &plan.rate};
+    unsigned *numbers[] = {[1] = &plan.port, [6] = &plan.tokens, &plan.seconds, &plan.connections};
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
         if (numbers[i])
             *numbers[i] = (unsigned)strtoul(words[i], NULL, 10);
     plan.path = words[4];
     plan.kind = words[5];
-    plan.constant = strcmp(words[10], "constant") == 0;
-    plan.reconnect = strcmp(words[11], "1") == 0;
+    plan.constant = strcmp(words[9], "constant") == 0;
+    plan.reconnect = strcmp(words[10], "1") == 0;
     for (size_t i = 0; i < FOREIGN_SIZE; i++)
         foreign[i] = "eyJhbGciOiJSUzI1NiJ9_x-"[i % 23];
     foreign[80] = foreign[560] = '.';
@@ -211,13 +195,10 @@ static bool set_up(char **words)
 
 int main(int count, char **words)
 {
-    if (count != 12 || !set_up(words) || !drive())
+    if (count != 11 || !set_up(words) || !drive())
         return 1;
-    size_t kept = replies < MOST_SAMPLES ? replies : MOST_SAMPLES;
-    qsort(samples, kept, sizeof *samples, compare_samples);
     SSL *tls = connections[0].tls;
-    printf("{\"replies\":%zu,\"p50\":%g,\"p99\":%g,\"max\":%g,\"tls\":\"%s, %s, %s\"}\n", replies,
-           samples[kept / 2], samples[kept * 99 / 100], samples[kept - 1], SSL_get_version(tls),
+    printf("{\"replies\":%zu,\"tls\":\"%s, %s, %s\"}\n", replies, SSL_get_version(tls),
            OBJ_nid2sn((int)SSL_get_negotiated_group(tls)), SSL_get_cipher_name(tls));
     return 0;
 }

@@ -50,7 +50,7 @@ def main():
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
     parser.add_argument("parts", nargs="*", choices=[[], *PARTS], metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=int, default=1, help="of each round")
+    parser.add_argument("--seconds", type=int, default=2, help="of each round")
     parser.add_argument("--idle", type=int, default=240, help="seconds; a planned relist comes within 240")
     args = parser.parse_args()
     print("| Work | bootgate | Reference | Ratio | Target |\n|---|---|---|---|---|", flush=True)

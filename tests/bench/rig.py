@@ -112,13 +112,13 @@ class Rig:
                 yield server
                 assert 'dropped_total{stream="stdout"} 0' in server.get("/metrics").body.decode()
 
-    def load(self, server, kind="grant", tokens=1000, path="/authenticate", pair=None, constant=False, rate=0,
+    def load(self, server, kind="grant", tokens=1000, path="/authenticate", pair=None, constant=False,
              connections=32, reconnect=False, seconds=None):
         """Runs one round. Returns the load's figures, and the server's `cpu` for each reply."""
         pair, before = pair or self.caller, cpu_seconds(server)
         result = json.loads(run(
             REPO / "build/release/bench-load", server.port, pair.cert, pair.key, path, kind, tokens,
-            seconds or self.seconds, connections, rate, "constant" if constant else "judged", int(reconnect)).stdout)
+            seconds or self.seconds, connections, "constant" if constant else "judged", int(reconnect)).stdout)
         self.negotiated.add(result["tls"])
         return {**result, "cpu": (cpu_seconds(server) - before) / result["replies"]}
 
