@@ -109,13 +109,17 @@ static void write_held_reviews(struct page *page, struct tallies *tallies)
     write_series(page, "", no_labels, (double)tallies->hold_overflows);
 }
 
-static void write_admission_count(const struct page *page, const char *cluster, bool dry_run, enum reason reason, uint64_t count)
+static void write_admission_count(const struct page *page, const char *cluster, bool dry_run,
+                                  enum reason reason, uint64_t count)
 {
     static const char *const booleans[] = {"false", "true"};
     /* An alert must see the first node-taken as an increase, so every known cluster has that series. */
     bool always_shown = reason == REASON_NODE_TAKEN && !dry_run && cluster[0] != '\0';
     if (count > 0 || always_shown)
-        write_series(page, "", LABELS("cluster", cluster, "answer", gate_answer_name(reason), "reason", reason_info(reason)->name, "dry_run", booleans[dry_run]), (double)count);
+        write_series(page, "",
+                     LABELS("cluster", cluster, "answer", gate_answer_name(reason), "reason",
+                            reason_info(reason)->name, "dry_run", booleans[dry_run]),
+                     (double)count);
 }
 
 static void write_admissions(struct page *page, struct tallies *tallies)
@@ -124,8 +128,10 @@ static void write_admissions(struct page *page, struct tallies *tallies)
     for (size_t dry_run = 0; dry_run <= 1; dry_run++) {
         for (enum reason reason = 0; reason <= REASON_OK; reason++) {
             for (size_t i = 0; i < page->count; i++)
-                write_admission_count(page, page->samples[i].cluster->name, dry_run, reason, page->samples[i].history.admissions[dry_run][reason]);
-            write_admission_count(page, "", dry_run, reason, tallies->unknown_cluster_admissions[dry_run][reason]);
+                write_admission_count(page, page->samples[i].cluster->name, dry_run, reason,
+                                      page->samples[i].history.admissions[dry_run][reason]);
+            write_admission_count(page, "", dry_run, reason,
+                                  tallies->unknown_cluster_admissions[dry_run][reason]);
         }
     }
     begin_family(page, "admissions_waiting", "gauge", "CSRs that are waiting for the cache or for a Node.");

@@ -130,7 +130,8 @@ static void print_history(const json_t *token)
 static void print_advice_from_gate(const json_t *token, const json_t *decision)
 {
     if (span_is(json_text(decision, "event"), "admitted")) {
-        printf("  The join gate admitted its last request.\n  %s\n", cause_at(cause_rank(SPAN("admitted"))).remedy);
+        printf("  The join gate admitted its last request.\n  %s\n",
+               cause_at(cause_rank(SPAN("admitted"))).remedy);
         return;
     }
     const char *verb = "denied";
@@ -178,7 +179,8 @@ static void print_advice(const json_t *token, const struct explain_request *requ
     if (mistyped || !stored_token_works(token))
         return;
     print_advice_from_history(token);
-    if (!json_member(token, "lastGranted") && !json_member(token, "lastRefused") && !json_member(token, "lastGateDecision"))
+    if (!json_member(token, "lastGranted") && !json_member(token, "lastRefused") &&
+        !json_member(token, "lastGateDecision"))
         puts("  No review of it was seen. `kubeadm join` stops before any if the secret is mistyped, or if "
              "bootstrapsigner\n  has not signed cluster-info with the token. `bootgate doctor` checks the "
              "signatures and the webhook.");

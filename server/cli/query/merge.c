@@ -53,9 +53,9 @@ static bool copy_members(json_t *to, const json_t *from, const char *const *keys
 
 json_t *replica_summary(const struct replica *replica)
 {
-    static const char *const keys[] = {"replica",        "state",         "cause",    "since",
-                                       "observe",        "lastReview",    "lastCall", "lastAdmission", "policy",
-                                       "reloadFailures", "discoveryFault"};
+    static const char *const keys[] = {"replica", "state",          "cause",         "since",
+                                       "observe", "lastReview",     "lastCall",      "lastAdmission",
+                                       "policy",  "reloadFailures", "discoveryFault"};
     json_t *summary = json_pack("{ss}", "server", replica->url);
     if (copy_members(summary, replica_reply(replica), keys, COUNT_OF(keys)))
         return summary;
@@ -95,7 +95,8 @@ static bool merge_replica(json_t *merged, const struct replica *replica)
         return true;
     if (time_member(item, "deleted").micros <= time_member(merged, "deleted").micros)
         return true;
-    static const char *const keys[] = {"deleted", "expires", "created", "findings", "groups", "description", "nodeName"};
+    static const char *const keys[] = {"deleted", "expires",     "created", "findings",
+                                       "groups",  "description", "nodeName"};
     return copy_members(merged, item, keys, COUNT_OF(keys));
 }
 

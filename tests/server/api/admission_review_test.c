@@ -29,7 +29,8 @@ static const char *body_of(const char *request)
 static const char *creation_by(const char *user, const char *signer)
 {
     return body_of(text_of(CREATE CSRS ",\"userInfo\":{\"username\":\"%s\"},\"object\":{\"spec\":"
-                           "{\"username\":\"admin\",\"signerName\":\"%s\",\"request\":\"%s\"}}", user, signer, csr));
+                                       "{\"username\":\"admin\",\"signerName\":\"%s\",\"request\":\"%s\"}}",
+                           user, signer, csr));
 }
 
 static bool decode(const char *body)
