@@ -17,7 +17,7 @@ import sys
 import kubeadm_pki
 from harness.objects import b64, kubeconfig, write
 from harness.process import Process, free_port
-from rig import random_tokens, stored_secret
+from rig import X25519_ONLY, random_tokens, stored_secret
 
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nTransfer-Encoding: chunked\r\n\r\n"
 LAST_CHUNK = b"0\r\n\r\n"
@@ -27,7 +27,7 @@ class QuietApi(Process):
     def __init__(self, folder, tokens, kind="numbered"):
         self.port = free_port()
         pki = [kubeadm_pki.server_file(), kubeadm_pki.ca_file()]
-        super().__init__(folder, "quiet-api", [sys.executable, __file__, self.port, tokens, kind, *pki])
+        super().__init__(folder, "quiet-api", [sys.executable, __file__, self.port, tokens, kind, *pki], X25519_ONLY)
         try:
             self.until(self.stdout)
         except BaseException:

@@ -8,6 +8,7 @@ import statistics
 import string
 import subprocess
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 from harness.bootgate import Bootgate
@@ -17,6 +18,7 @@ from harness.process import run
 from harness.programs import REPO
 
 SERVER_CORE, LOAD_CORE = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
+X25519_ONLY = {"OPENSSL_CONF": str(Path(__file__).with_name("openssl.cnf"))}
 ON_SERVER_CORE = ["taskset", "-c", str(SERVER_CORE)]
 GROUP = "system:bootstrappers:kubeadm:default-node-token"
 KEYS = {"expiration": "2099-01-01T00:00:00Z", "auth-extra-groups": GROUP,
@@ -107,7 +109,7 @@ class Rig:
         """Pinned, with mutual TLS, and with its audit log going to a pipe that is read, as in a pod."""
         with subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as sink:
             with Bootgate(self.folder, *flags, ca=self.ca, build="release", wrapper=ON_SERVER_CORE,
-                          stdout=sink.stdin, **options) as server:
+                          env=X25519_ONLY, stdout=sink.stdin, **options) as server:
                 server.port = server.address.split(":")[1]
                 yield server
                 assert 'dropped_total{stream="stdout"} 0' in server.get("/metrics").body.decode()
