@@ -20,7 +20,7 @@
 #define LONGEST_DRAIN (5 * SECOND)
 /* Held reviews are answered this long before the drain ends, which leaves time to send the replies. */
 #define LAST_REPLIES (1 * SECOND)
-#define MMAP_THRESHOLD (1 * MIB)
+#define MMAP_THRESHOLD (32 * KIB)
 enum {
     DRAIN_CHECK_MS = 10,
     /* Where the other process does not share its port, callers are refused for about this long after it ends.
@@ -368,7 +368,8 @@ static enum outcome serve_run(const struct arguments *arguments, struct problem 
                                                      .open_files = raise_open_file_limit(),
                                                      .threads = server.options.threads,
                                                      .has_metrics_port = server.options.has_metrics_listen});
-    /* Left alone, glibc raises this threshold as large buffers are freed, and then keeps their memory. */
+    /* A list's pages get mappings of their own. In the heap they would leave holes among the connections that
+     * outlive them, and a fleet would take half as much memory again. */
     (void)mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
     if (uv_loop_init(&server.loop) != 0) {
         problem_set(problem, "can't start the event loop");

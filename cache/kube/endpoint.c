@@ -38,8 +38,7 @@ struct endpoint *endpoint_create(void)
                                   .key = empty,
                                   .token = empty,
                                   .base_url = buffer_with_limit(URL_LIMIT),
-                                  .chosen_proxy = empty,
-                                  .checked_ca = buffer_with_limit(2 * CONFIGURATION_FILE_LIMIT)};
+                                  .chosen_proxy = empty};
     return endpoint;
 }
 
@@ -57,10 +56,9 @@ void endpoint_free(struct endpoint *endpoint)
         endpoint->extra_holders--;
         return;
     }
-    struct buffer *buffers[] = {&endpoint->server,      &endpoint->server_name, &endpoint->proxy,
-                                &endpoint->ca,          &endpoint->certificate, &endpoint->key,
-                                &endpoint->token,       &endpoint->base_url,    &endpoint->checked_ca,
-                                &endpoint->chosen_proxy};
+    struct buffer *buffers[] = {&endpoint->server, &endpoint->server_name, &endpoint->proxy,
+                                &endpoint->ca,     &endpoint->certificate, &endpoint->key,
+                                &endpoint->token,  &endpoint->base_url,    &endpoint->chosen_proxy};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
     X509_free(endpoint->client_leaf);
@@ -184,7 +182,11 @@ static bool check_ca_bundle(struct endpoint *endpoint, struct problem *problem)
     STACK_OF(X509) *bundle = pem_read_certificates(buffer_span(&endpoint->ca), problem);
     if (!bundle)
         return problem_locate(problem, "certificate-authority");
-    bool ok = pem_write_certificates(bundle, &endpoint->checked_ca);
+    /* libcurl parses PEM by its own rules, on the event loop that all clusters share. Given the original
+     * text, it could pick a block that we and Go pass over. So it gets a fresh encoding of exactly these. */
+    buffer_free(&endpoint->ca);
+    endpoint->ca = buffer_with_limit(2 * CONFIGURATION_FILE_LIMIT);
+    bool ok = pem_write_certificates(bundle, &endpoint->ca);
     sk_X509_pop_free(bundle, X509_free);
     if (!ok)
         return problem_no_memory(problem);
@@ -227,6 +229,8 @@ static bool check_client_pair(struct endpoint *endpoint, struct problem *problem
     if (!endpoint->client_key)
         return problem_locate(problem, "client-key");
     endpoint->key_bits = EVP_PKEY_get_bits(endpoint->client_key);
+    if (!fingerprint_of(buffer_span(&endpoint->certificate), &endpoint->certificate_fingerprint))
+        return problem_no_memory(problem);
     return true;
 }
 
@@ -294,8 +298,16 @@ bool endpoint_equal(const struct endpoint *a, const struct endpoint *b)
 {
     if (!endpoint_same_server(a, b))
         return false;
-    return setting_equal(&a->proxy, &b->proxy) && setting_equal(&a->certificate, &b->certificate) &&
-           setting_equal(&a->key, &b->key) && setting_equal(&a->token, &b->token);
+    /* Each key has been checked against its certificate, so the same certificate means the same key. */
+    if (!fingerprint_equal(&a->certificate_fingerprint, &b->certificate_fingerprint))
+        return false;
+    return setting_equal(&a->proxy, &b->proxy) && setting_equal(&a->token, &b->token);
+}
+
+void endpoint_drop_client_pem(struct endpoint *endpoint)
+{
+    buffer_free(&endpoint->certificate);
+    buffer_free(&endpoint->key);
 }
 
 static bool configure_trusted_roots(const struct endpoint *endpoint, CURL *easy)
@@ -307,7 +319,7 @@ static bool configure_trusted_roots(const struct endpoint *endpoint, CURL *easy)
         return false;
     if (curl_easy_setopt(easy, CURLOPT_CAINFO, NULL) != CURLE_OK)
         return false;
-    struct curl_blob blob = {endpoint->checked_ca.data, endpoint->checked_ca.size, CURL_BLOB_NOCOPY};
+    struct curl_blob blob = {endpoint->ca.data, endpoint->ca.size, CURL_BLOB_NOCOPY};
     return curl_easy_setopt(easy, CURLOPT_CAINFO_BLOB, &blob) == CURLE_OK;
 }
 

@@ -5,6 +5,7 @@
 #include "auth/base/buffer.h"
 #include "auth/base/instant.h"
 #include "auth/base/problem.h"
+#include "cache/fingerprint.h"
 
 #include <curl/curl.h>
 #include <openssl/x509.h>
@@ -16,7 +17,8 @@ struct endpoint {
     struct buffer server; /* a URL, perhaps with a path prefix */
     struct buffer server_name;
     struct buffer proxy;
-    struct buffer ca; /* PEM; where given, it replaces the system's roots */
+    struct buffer
+        ca; /* PEM, which endpoint_check encodes afresh; where given, it replaces the system's roots */
     struct buffer certificate;
     struct buffer key;
     struct buffer token;
@@ -24,15 +26,12 @@ struct endpoint {
     /* Set by endpoint_check. */
     struct buffer base_url;     /* what requests start with; no slash ends it */
     struct buffer chosen_proxy; /* from proxy or the environment; empty for a direct connection */
-    /* libcurl parses PEM by its own rules, on the event loop that all clusters share. Given the original
-     * text, it could pick a block that we and Go pass over. So it gets a fresh encoding of exactly the CAs
-     * that were checked. */
-    struct buffer checked_ca;
     /* These go straight to OpenSSL, and are NULL without a client certificate. */
     X509 *client_leaf;
     STACK_OF(X509) * client_issuers;
     EVP_PKEY *client_key;
-    struct curl_slist *headers; /* Accept comes first */
+    struct fingerprint certificate_fingerprint; /* of its PEM; zero without one */
+    struct curl_slist *headers;                 /* Accept comes first */
     struct curl_slist *connect_to;
     bool is_https;
     int key_bits;                       /* zero without a key */
@@ -54,6 +53,9 @@ MUST_CHECK bool endpoint_check(struct endpoint *endpoint, struct problem *proble
 /* Whether both lead to one server under one CA, whatever the credentials. */
 bool endpoint_same_server(const struct endpoint *a, const struct endpoint *b);
 bool endpoint_equal(const struct endpoint *a, const struct endpoint *b);
+
+/* Frees the text of a checked certificate and key, which connections don't need. */
+void endpoint_drop_client_pem(struct endpoint *endpoint);
 
 /* Sets up a fresh handle with all but the URL. The endpoint must outlive the handle. libcurl can't tell
  * two client certificates apart, so handles of different endpoints must never share connections. */

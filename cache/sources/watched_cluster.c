@@ -183,6 +183,7 @@ bool watched_cluster_connect(struct watched_cluster *watched, struct endpoint *e
         goto fail;
     freshness_refused(&watched->cluster->freshness, 0);
     watched->cluster->credentials_expire = endpoint->certificate_expires.micros;
+    endpoint_drop_client_pem(endpoint);
     reflector_use(watched->reflector, endpoint);
     return true;
 fail:
