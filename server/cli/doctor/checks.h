@@ -6,8 +6,9 @@
 
 #define UNEXPECTED_REPLY "Check that the URL leads to the right server, and read that server's log."
 
-#define GRANT_GET_NODES \
-    "Let bootgate get Nodes: set the chart's joinGate.enabled, or see The join gate in the manual."
+#define GRANT_GET_NODES                                                                                   \
+    "Let bootgate get Nodes: set the chart's joinGate.enabled, run `bootgate-node gate on` for a static " \
+    "pod, or see The join gate in the manual."
 
 /* Calls bootgate as an API server would. init_folder holds the operator's certificate, or is NULL. A bootgate
  * that is still starting is given up to patience to finish. */
