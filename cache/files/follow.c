@@ -184,3 +184,8 @@ struct follower *follow_soon(struct followers *followers, const struct follower_
         follower_request_load(follower);
     return follower;
 }
+
+void follow_hurry(struct follower *follower)
+{
+    follower_hurry(follower);
+}

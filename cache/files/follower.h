@@ -2,7 +2,7 @@
  * it. No other file includes this. Event loop only. */
 #pragma once
 
-#include "cache/files/follow.h"
+#include "cache/files/follower_type.h"
 #include "cache/files/settling.h"
 
 struct follower {
@@ -35,6 +35,7 @@ MUST_CHECK bool follower_load_first(struct follower *follower, struct problem *p
 
 /* Loads in the background: at once if a flag named it, and otherwise in its turn. */
 void follower_request_load(struct follower *follower);
+void follower_hurry(struct follower *follower);
 void follower_leave_queue(struct follower *follower);
 
 /* Ends the busy state. If the follower was stopped meanwhile, this frees it and returns false. */

@@ -91,7 +91,7 @@ bool source_add_kubeconfig(struct fleet *fleet, const char *name, const char *pa
 static void kubeconfig_file_load_now(struct watched_cluster *watched)
 {
     const struct kubeconfig_file *file = (const struct kubeconfig_file *)watched;
-    follower_hurry(file->follower);
+    follow_hurry(file->follower);
 }
 
 struct follower *kubeconfig_file_follow(struct fleet *fleet, const char *name, const char *path)
