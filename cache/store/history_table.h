@@ -1,7 +1,7 @@
 /* The bounded table that holds a history's entries. It is for history.c alone, which holds the lock. */
 #pragma once
 
-#include "cache/store/history.h"
+#include "cache/store/history_state.h"
 
 #include <uthash.h>
 
