@@ -110,6 +110,14 @@ static void report_policy(struct report *report, const json_t *inventory)
         return;
     }
     const json_t *rules = json_member(policy, "rules");
+    if (json_array_size(rules) == 0) {
+        report_trouble(
+            report, GRADE_WARN, "policy",
+            "If it should limit this cluster, add the cluster's name to a rule's `clusters`. A static "
+            "pod's cluster is named default.",
+            "sha256 %s; no rule matches this cluster", json_text(policy, "sha256").data);
+        return;
+    }
     report_ok(report, "policy", "sha256 %s; rules for this cluster: %zu", json_text(policy, "sha256").data,
               json_array_size(rules));
     for (size_t i = 0; i < json_array_size(rules); i++) {

@@ -117,6 +117,14 @@ def test_observe_mode(tmp_path, ca, serve):
     assert not report.failed and report["observe"] == "warn"
 
 
+def test_a_policy_with_no_rule_for_this_cluster_is_a_warning(tmp_path):
+    policy = write(tmp_path / "policy.yaml", "rules:\n- {clusters: [west], frozen: true}\n")
+    pki = PkiFolder(tmp_path / "pki", free_port(), "east")
+    with pki.serve("--tokens", f"east={SAMPLES}", "--policy", policy):
+        report = Report(pki.webhook("east"))
+    assert report["policy"] == "warn" and "no rule matches" in report.says("policy") and not report.failed
+
+
 def test_the_policy_in_force_and_what_only_an_operator_sees(tmp_path):
     rules = "rules:\n- {clusters: [east], maxAge: 2h}\n- {clusters: [west], frozen: true}\n"
     policy, pki = write(tmp_path / "policy.yaml", rules), PkiFolder(tmp_path / "pki", free_port(), "east")
