@@ -16,7 +16,8 @@ NAME = "n" * 320
 def flood(gate, token, count, cluster="default"):
     """Sends reviews on one connection, a batch at a time, and checks that each is answered."""
     body = json.dumps(token_review(token))
-    request = f"POST /clusters/{cluster}/authenticate HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}"
+    request = (f"POST /clusters/{cluster}/authenticate HTTP/1.1\r\nHost: localhost\r\n"
+               f"Content-Length: {len(body)}\r\n\r\n{body}")
     with socket.create_connection(("127.0.0.1", gate.operator.url.port), 10) as connection:
         for _ in range(count // 20):
             connection.sendall(request.encode() * 20)
