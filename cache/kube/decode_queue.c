@@ -20,6 +20,7 @@ struct decode_job {
     uv_work_t work;
     struct decode_queue *queue;
     struct decode_lane *lane;
+    struct decode_job **line; /* the lane's list that it is in, until it runs */
     struct decode_order order;
     enum job_state state;
     size_t bytes;
@@ -73,6 +74,29 @@ static void decode_on_finished(uv_work_t *work, int status)
     job->order.on_done(job->order.context);
 }
 
+static void join_line(struct decode_job *job, struct decode_job **line)
+{
+    job->line = line;
+    DL_APPEND(*line, job);
+}
+
+static void leave_line(struct decode_job *job)
+{
+    if (job->line)
+        DL_DELETE(*job->line, job);
+    job->line = NULL;
+}
+
+/* The two lines alternate, so that tenants who always have a review held can't shut the others out. */
+static struct decode_job *next_job(const struct decode_lane *lane)
+{
+    if (!lane->hurried)
+        return lane->waiting;
+    if (lane->last_was_hurried && lane->waiting)
+        return lane->waiting;
+    return lane->hurried;
+}
+
 static void start_next_job(struct decode_queue *queue, struct decode_lane *lane)
 {
     if (lane->running)
@@ -82,7 +106,7 @@ static void start_next_job(struct decode_queue *queue, struct decode_lane *lane)
     size_t room;
     /* The tenant that is evicted may be the job's own, and then no other must go for that job's sake. */
     do {
-        job = lane->waiting;
+        job = next_job(lane);
         if (!job)
             return;
         job->state = JOB_STARTING;
@@ -95,7 +119,8 @@ static void start_next_job(struct decode_queue *queue, struct decode_lane *lane)
         job->parse_budget = wanted;
     if (job->parse_budget > DECODE_PARSE_BUDGET)
         job->parse_budget = DECODE_PARSE_BUDGET;
-    DL_DELETE(lane->waiting, job);
+    lane->last_was_hurried = job->line == &lane->hurried;
+    leave_line(job);
     lane->running = job;
     job->state = JOB_RUNNING;
     (void)uv_queue_work(queue->timer.loop, &job->work, decode_on_thread, decode_on_finished);
@@ -140,7 +165,7 @@ struct decode_job *decode_job_start(struct decode_queue *queue, const struct dec
     job->lane = &queue->ordinary;
     if (order->text_size > ORDINARY_LIMIT)
         job->lane = &queue->huge;
-    DL_APPEND(job->lane->waiting, job);
+    join_line(job, &job->lane->waiting);
     start_jobs_soon(queue);
     return job;
 }
@@ -173,9 +198,23 @@ void decode_job_cancel(struct decode_job *job)
         job->queue->memory->being_freed += job->bytes;
         return;
     }
-    if (job->state == JOB_WAITING || job->state == JOB_STARTING)
-        DL_DELETE(job->lane->waiting, job);
+    leave_line(job);
     decode_job_free(job);
+}
+
+void decode_job_hurry(struct decode_job *job)
+{
+    if (!job || job->line != &job->lane->waiting)
+        return;
+    leave_line(job);
+    join_line(job, &job->lane->hurried);
+}
+
+bool decode_job_is_ordinary(const struct decode_job *job)
+{
+    if (!job)
+        return false;
+    return job->lane == &job->queue->ordinary;
 }
 
 size_t decode_job_bytes(const struct decode_job *job)

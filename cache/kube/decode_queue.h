@@ -2,7 +2,8 @@
  *
  * There are two lanes, each running one job at a time, in order of arrival. A tenant can have only one job
  * for its list and one for its watch, so the tenants in a lane take turns. Ordinary lists have a lane of
- * their own, and never wait behind a huge one. Event loop only. */
+ * their own, and never wait behind a huge one. Jobs that a held review waits for get every other turn.
+ * Event loop only. */
 #pragma once
 
 #include "cache/kube/list_decoder.h"
@@ -18,7 +19,9 @@ struct decode_job;
 
 struct decode_lane {
     struct decode_job *waiting;
+    struct decode_job *hurried;
     struct decode_job *running;
+    bool last_was_hurried;
 };
 
 struct decode_queue {
@@ -49,6 +52,8 @@ bool decode_job_is_done(const struct decode_job *job);
 /* For a job that is done: moves the contents back, frees the job, and gives the result of the decoding. */
 MUST_CHECK bool decode_job_finish(struct decode_job *job, struct problem *problem);
 
-/* Both take NULL. A cancelled job frees its contents, and calls nobody. */
+/* These all take NULL. A cancelled job frees its contents, and calls nobody. */
 void decode_job_cancel(struct decode_job *job);
+void decode_job_hurry(struct decode_job *job);
+bool decode_job_is_ordinary(const struct decode_job *job);
 size_t decode_job_bytes(const struct decode_job *job);

@@ -7,7 +7,7 @@
 enum {
     BURST = 32,
     TICK_MS = 4,
-    MOST_IN_FLIGHT = 64,
+    PLACES = 64,
     LONGEST_IN_FLIGHT_MS = 1000, /* so that a server that hangs does not keep its place */
 };
 
@@ -25,14 +25,19 @@ static void move_to_queue(struct rate_limiter_entry **queue, struct rate_limiter
     DL_APPEND(*queue, entry);
 }
 
+static unsigned queue_length(const struct rate_limiter_entry *queue)
+{
+    unsigned length;
+    const struct rate_limiter_entry *counted;
+    DL_COUNT(queue, counted, length);
+    return length;
+}
+
 static struct rate_limiter_entry *next_to_start(struct rate_limiter *limiter, uint64_t now)
 {
     while (limiter->in_flight && now - limiter->in_flight->started_at >= LONGEST_IN_FLIGHT_MS)
-        rate_limiter_remove(limiter->in_flight);
-    unsigned in_flight;
-    const struct rate_limiter_entry *counted;
-    DL_COUNT(limiter->in_flight, counted, in_flight);
-    if (in_flight >= MOST_IN_FLIGHT)
+        move_to_queue(&limiter->overdue, limiter->in_flight);
+    if (queue_length(limiter->in_flight) + queue_length(limiter->answered) >= PLACES)
         return NULL;
     if (limiter->first_tries)
         return limiter->first_tries;
@@ -80,8 +85,15 @@ void rate_limiter_add(struct rate_limiter *limiter, struct rate_limiter_entry *e
         (void)uv_timer_start(&limiter->timer, rate_limiter_on_tick, 0, TICK_MS);
 }
 
+void rate_limiter_keep_place(struct rate_limiter *limiter, struct rate_limiter_entry *entry)
+{
+    if (entry->queue == &limiter->in_flight || entry->queue == &limiter->overdue)
+        move_to_queue(&limiter->answered, entry);
+}
+
 void rate_limiter_finish(struct rate_limiter *limiter, struct rate_limiter_entry *entry)
 {
-    if (entry->queue == &limiter->in_flight)
-        rate_limiter_remove(entry);
+    if (entry->queue == &limiter->first_tries || entry->queue == &limiter->retries)
+        return;
+    rate_limiter_remove(entry);
 }

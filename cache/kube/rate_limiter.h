@@ -9,7 +9,7 @@
 struct rate_limiter_entry {
     void (*start)(void *context);
     void *context;
-    struct rate_limiter_entry **queue; /* NULL unless it is waiting or in flight */
+    struct rate_limiter_entry **queue; /* the limiter's list that it is in, or NULL */
     uint64_t started_at;
     struct rate_limiter_entry *prev, *next;
 };
@@ -20,14 +20,20 @@ struct rate_limiter {
     struct rate_limiter_entry *first_tries;
     struct rate_limiter_entry *retries; /* these go last, so that dead clusters can't delay living ones */
     struct rate_limiter_entry *in_flight;
+    struct rate_limiter_entry *overdue;  /* started over a second ago and unanswered; these hold no place */
+    struct rate_limiter_entry *answered; /* these hold a place until bootgate has read the answer */
 };
 
 void rate_limiter_start(struct rate_limiter *limiter, uv_loop_t *loop);
 void rate_limiter_stop(struct rate_limiter *limiter);
 
-/* The entry is started later, from a timer. It is then in flight for a second, or until it is removed. */
+/* The entry is started later, from a timer. It then holds a place for a second, or until it is removed. */
 void rate_limiter_add(struct rate_limiter *limiter, struct rate_limiter_entry *entry, bool is_retry);
 
-/* Removes an entry that is in flight. One that is waiting waits on. */
+/* For a started entry whose server has answered. It now holds a place for as long as bootgate is behind with
+ * its own work, which more connections would only add to. */
+void rate_limiter_keep_place(struct rate_limiter *limiter, struct rate_limiter_entry *entry);
+
+/* Removes an entry that has been started. One that is waiting waits on. */
 void rate_limiter_finish(struct rate_limiter *limiter, struct rate_limiter_entry *entry);
 void rate_limiter_remove(struct rate_limiter_entry *entry);

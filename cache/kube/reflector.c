@@ -189,8 +189,12 @@ static void on_list_progress(void *context)
     struct reflector *reflector = context;
     struct problem problem;
     enum api_progress progress = list_request_read(&reflector->list, reflector->list_connection, &problem);
-    if (progress == API_PENDING)
+    if (progress == API_PENDING) {
+        /* A huge page keeps no place, or a few tenants that send them would slow every new connection. */
+        if (decode_job_is_ordinary(reflector->list.job))
+            rate_limiter_keep_place(reflector->options.rate_limiter, &reflector->limiter_entry);
         return;
+    }
     rate_limiter_finish(reflector->options.rate_limiter, &reflector->limiter_entry);
     if (progress != API_DONE)
         on_list_failed(reflector, progress, &problem);
@@ -269,6 +273,8 @@ void reflector_hurry(struct reflector *reflector)
     int64_t now = clock_monotonic();
     if (!reflector_endpoint(reflector))
         return;
+    decode_job_hurry(reflector->list.job);
+    decode_job_hurry(reflector->watcher->watch.job);
     if (now < reflector->no_hurry_before)
         return;
     if (now - reflector->hurried_at < HURRY_INTERVAL)
