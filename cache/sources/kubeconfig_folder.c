@@ -1,17 +1,16 @@
 /* --kubeconfig-dir: follows which files a folder has. Each file is then followed by itself. */
 #include "cache/clock.h"
 #include "cache/files/settling.h"
+#include "cache/name_table.h"
 #include "cache/sources/kubeconfig_file.h"
 #include "cache/sources/sources.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <uthash.h>
 
 #define LISTING_LIMIT (64 * MIB)
 
 struct known_file {
-    UT_hash_handle hh;
     struct follower *follower; /* NULL until it is added, or if the file's name is no cluster's */
     bool listed;               /* in the latest listing */
     bool listed_before;        /* in the listing before that */
@@ -23,7 +22,7 @@ struct known_file {
 struct folder {
     struct fleet *fleet;
     const char *path;
-    struct known_file *files;
+    struct name_table files;
     bool has_listed;
     int64_t next_listing; /* when the next file settles; or INT64_MAX */
 };
@@ -91,28 +90,18 @@ static void remove_folder_file(struct folder *folder, struct known_file *file)
         follower_stop(file->follower);
     else if (file->added)
         observer_reload_gone(&folder->fleet->observer, "kubeconfig", file->path);
-    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the table is freed only with its last file */
-    HASH_DELETE(hh, folder->files, file);
-    free(file);
+    name_table_remove(&folder->files, file);
 }
 
 static bool mark_listed(struct folder *folder, const char *path)
 {
-    struct known_file *file;
-    HASH_FIND_STR(folder->files, path, file);
+    struct known_file *file = name_table_find(&folder->files, span_of(path));
     if (!file) {
-        size_t length = strlen(path);
-        file = calloc(1, sizeof *file + length + 1);
+        file = name_table_add(&folder->files, span_of(path), offsetof(struct known_file, path));
         if (!file)
             return false;
-        memcpy(file->path, path, length + 1);
         /* Files that are there at startup need not settle. */
         file->listed_before = !folder->has_listed;
-        HASH_ADD_KEYPTR(hh, folder->files, file->path, (unsigned)length, file);
-        if (!file->hh.tbl) {
-            free(file);
-            return false;
-        }
     }
     file->listed = true;
     return true;
@@ -127,7 +116,8 @@ static bool reconcile_folder_files(struct folder *folder)
     struct known_file *file;
     struct known_file *next;
     folder->next_listing = INT64_MAX;
-    HASH_ITER(hh, folder->files, file, next) {
+    for (file = name_table_first(&folder->files); file; file = next) {
+        next = name_table_next(file);
         if (file->listed != file->listed_before)
             file->settles_at = now + SETTLING_TIME;
         file->listed_before = file->listed;
@@ -140,7 +130,7 @@ static bool reconcile_folder_files(struct folder *folder)
         }
     }
     bool ok = true;
-    for (file = folder->files; file; file = file->hh.next) {
+    for (file = name_table_first(&folder->files); file; file = name_table_next(file)) {
         if (file->added || now < file->settles_at)
             continue;
         has_changed = true;
@@ -164,7 +154,7 @@ static bool apply_listing(void *context, void *loaded, struct problem *problem)
 {
     struct folder *folder = context;
     struct span listing = buffer_span(loaded);
-    for (struct known_file *file = folder->files; file; file = file->hh.next)
+    for (struct known_file *file = name_table_first(&folder->files); file; file = name_table_next(file))
         file->listed = false;
     bool ok = true;
     for (size_t at = 0; at < listing.size && ok; at += strlen(listing.data + at) + 1)
@@ -180,9 +170,8 @@ static bool apply_listing(void *context, void *loaded, struct problem *problem)
 static void remove_all_folder_files(void *context)
 {
     struct folder *folder = context;
-    while (folder->files)
-        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it leaves the table before it is freed */
-        remove_folder_file(folder, folder->files);
+    while (name_table_count(&folder->files) > 0)
+        remove_folder_file(folder, name_table_first(&folder->files));
 }
 
 bool source_add_kubeconfig_folder(struct fleet *fleet, const char *path, struct problem *problem)

@@ -5,7 +5,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <uthash.h>
 
 #define ABSENT UINT64_C(0) /* stands for the signature of a file that is not listed */
 
@@ -17,7 +16,6 @@ enum manifest_state {
 };
 
 struct manifest_file {
-    UT_hash_handle hh;
     enum manifest_state state;
     uint64_t listed_as;     /* its signature in the scan under way */
     uint64_t signature;     /* as last seen */
@@ -41,18 +39,16 @@ struct scan {
 
 static void remove_manifest(struct manifest_set *set, struct manifest_file *file)
 {
-    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the table is freed only with its last file */
-    HASH_DELETE(hh, set->files, file);
     store_free(&file->records);
     free(file->fault);
-    free(file);
+    name_table_remove(&set->files, file);
 }
 
 static void remove_manifests_except(struct manifest_set *set, const struct manifest_file *kept)
 {
-    struct manifest_file *file;
     struct manifest_file *next;
-    HASH_ITER(hh, set->files, file, next) {
+    for (struct manifest_file *file = name_table_first(&set->files); file; file = next) {
+        next = name_table_next(file);
         if (file != kept)
             remove_manifest(set, file);
     }
@@ -63,33 +59,11 @@ void manifest_set_free(struct manifest_set *set)
     remove_manifests_except(set, NULL);
 }
 
-static struct manifest_file *find_manifest(const struct manifest_set *set, const char *path)
-{
-    struct manifest_file *file;
-    HASH_FIND_STR(set->files, path, file);
-    return file;
-}
-
-static struct manifest_file *add_manifest(struct manifest_set *set, const char *path)
-{
-    size_t length = strlen(path);
-    struct manifest_file *file = calloc(1, sizeof *file + length + 1);
-    if (!file)
-        return NULL;
-    memcpy(file->path, path, length + 1);
-    HASH_ADD_KEYPTR(hh, set->files, file->path, (unsigned)length, file);
-    if (!file->hh.tbl) {
-        free(file);
-        return NULL;
-    }
-    return file;
-}
-
 static bool list_manifest(struct scan *scan, const char *path, struct problem *problem)
 {
-    struct manifest_file *file = find_manifest(scan->set, path);
+    struct manifest_file *file = name_table_find(&scan->set->files, span_of(path));
     if (!file)
-        file = add_manifest(scan->set, path);
+        file = name_table_add(&scan->set->files, span_of(path), offsetof(struct manifest_file, path));
     if (!file)
         return problem_no_memory(problem);
     return file_set_add(scan->polled, path, &file->listed_as, problem);
@@ -105,7 +79,7 @@ static bool list_entry_if_manifest(void *scan, const char *path, const char *nam
 static bool list_manifests(struct scan *scan, struct problem *problem)
 {
     struct manifest_set *set = scan->set;
-    for (struct manifest_file *file = set->files; file; file = file->hh.next)
+    for (struct manifest_file *file = name_table_first(&set->files); file; file = name_table_next(file))
         file->listed_as = ABSENT;
     scan->is_folder = is_folder(set->path);
     if (scan->is_folder)
@@ -184,9 +158,9 @@ static void parse_manifest(const struct scan *scan, struct manifest_file *file)
 /* Files are added as they are parsed, so that parsing stops once the cluster's limit is reached. */
 static bool gather_folder(const struct scan *scan, struct store *list, struct problem *problem)
 {
-    struct manifest_file *file;
     struct manifest_file *next;
-    HASH_ITER(hh, scan->set->files, file, next) {
+    for (struct manifest_file *file = name_table_first(&scan->set->files); file; file = next) {
+        next = name_table_next(file);
         if (file->state == MANIFEST_DUE && file->signature == ABSENT) {
             remove_manifest(scan->set, file);
             scan->set->must_merge = true;
@@ -207,7 +181,7 @@ static bool gather_folder(const struct scan *scan, struct store *list, struct pr
 static void gather_single_file(const struct scan *scan, struct store *list)
 {
     struct manifest_set *set = scan->set;
-    struct manifest_file *file = find_manifest(set, set->path);
+    struct manifest_file *file = name_table_find(&set->files, span_of(set->path));
     set->must_merge = false;
     if (file->state == MANIFEST_SETTLING)
         return;
@@ -250,7 +224,7 @@ static void scan_manifests(struct scan *scan, struct manifest_update *update)
         return;
     }
     bool is_retry = retry_is_due(&set->retry, scan->started);
-    for (struct manifest_file *file = set->files; file; file = file->hh.next) {
+    for (struct manifest_file *file = name_table_first(&set->files); file; file = name_table_next(file)) {
         advance_manifest(scan, file);
         if (is_retry && file->state == MANIFEST_UNREADABLE)
             file->state = MANIFEST_DUE;
@@ -295,7 +269,7 @@ void manifest_set_update(struct manifest_set *set, struct file_set *polled, stru
     *update = (struct manifest_update){.complete_at = scan.started, .next_update = INT64_MAX};
     scan_manifests(&scan, update);
 
-    for (const struct manifest_file *file = set->files; file; file = file->hh.next)
+    for (const struct manifest_file *file = name_table_first(&set->files); file; file = name_table_next(file))
         describe_manifest(file, scan.started, update);
     if (set->merge_failed) {
         update->failed = true;

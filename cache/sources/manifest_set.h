@@ -4,6 +4,7 @@
 
 #include "cache/files/file_set.h"
 #include "cache/files/settling.h"
+#include "cache/name_table.h"
 #include "cache/store/token_batch.h"
 
 /* Set the first two fields, which are borrowed, and zero the rest. */
@@ -13,7 +14,7 @@ struct manifest_set {
     /* When the files were last seen to be as recorded here. The owner advances it after a poll that finds no
      * change. */
     int64_t checked_at;
-    struct manifest_file *files;
+    struct name_table files;
     bool must_merge; /* the files' records differ from the last list that was handed out */
     struct retry retry;
     bool merge_failed;

@@ -1,4 +1,5 @@
 #include "cache/sources/tenants.h"
+#include "cache/name_table.h"
 
 #include "cache/clock.h"
 #include "cache/kube/kubeconfig.h"
@@ -8,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <uthash.h>
 #include <utlist.h>
 
 #define TIME_SLICE (2 * MILLISECOND)
@@ -16,7 +16,6 @@
 struct tenant {
     struct watched_cluster watched; /* first, so that a pointer to one is a pointer to the other */
     struct tenants *tenants;
-    UT_hash_handle hh;
     struct fingerprint uid;     /* of its Secret */
     struct fingerprint content; /* of the kubeconfig last queued */
     uint64_t last_list;
@@ -36,7 +35,7 @@ struct tenant {
 struct tenants {
     struct fleet *fleet;
     struct kubeconfig_fetch_options fetching;
-    struct tenant *by_name;
+    struct name_table by_name;
     struct tenant *queue;
     uv_timer_t timer;
 };
@@ -181,26 +180,11 @@ static void tenant_start_afresh(struct tenant *tenant, const struct tenant_secre
     watched_cluster_reserve(&tenant->watched);
 }
 
-static struct tenant *tenant_find(const struct tenants *tenants, const char *name)
-{
-    struct tenant *tenant;
-    HASH_FIND_STR(tenants->by_name, name, tenant);
-    return tenant;
-}
-
 static struct tenant *tenant_add(struct tenants *tenants, const char *name)
 {
-    size_t length = strlen(name);
-    struct tenant *tenant = calloc(1, sizeof *tenant + length + 1);
+    struct tenant *tenant = name_table_add(&tenants->by_name, span_of(name), offsetof(struct tenant, name));
     if (!tenant)
         return NULL;
-    memcpy(tenant->name, name, length + 1);
-    HASH_ADD_KEYPTR(hh, tenants->by_name, tenant->name, (unsigned)length, tenant);
-    /* This is how uthash says that it had no memory. */
-    if (!tenant->hh.tbl) {
-        free(tenant);
-        return NULL;
-    }
     watched_cluster_init(&tenant->watched, tenants->fleet, tenant->name, SOURCE_DISCOVERY, "--discover");
     tenant->watched.load_now = tenant_load_now;
     tenant->tenants = tenants;
@@ -216,14 +200,12 @@ static void tenant_remove(struct tenants *tenants, struct tenant *tenant)
     watched_cluster_remove(&tenant->watched);
     kubeconfig_fetch_reset(&tenant->fetch);
     tenant_dequeue(tenants, tenant);
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference,clang-analyzer-unix.Malloc): it is in the table */
-    HASH_DELETE(hh, tenants->by_name, tenant);
-    free(tenant);
+    name_table_remove(&tenants->by_name, tenant);
 }
 
 bool tenants_update(struct tenants *tenants, struct tenant_secret *secret, uint64_t list)
 {
-    struct tenant *tenant = tenant_find(tenants, secret->name.text);
+    struct tenant *tenant = name_table_find(&tenants->by_name, span_of(secret->name.text));
     bool is_new_secret = !tenant || !fingerprint_equal(&secret->uid, &tenant->uid);
     if (!tenant)
         tenant = tenant_add(tenants, secret->name.text);
@@ -242,18 +224,17 @@ bool tenants_update(struct tenants *tenants, struct tenant_secret *secret, uint6
 
 void tenants_remove(struct tenants *tenants, const char *name)
 {
-    struct tenant *tenant = tenant_find(tenants, name);
+    struct tenant *tenant = name_table_find(&tenants->by_name, span_of(name));
     if (tenant)
         tenant_remove(tenants, tenant);
 }
 
 void tenants_keep_listed(struct tenants *tenants, uint64_t list)
 {
-    struct tenant *tenant;
     struct tenant *next;
-    HASH_ITER(hh, tenants->by_name, tenant, next) {
+    for (struct tenant *tenant = name_table_first(&tenants->by_name); tenant; tenant = next) {
+        next = name_table_next(tenant);
         if (tenant->last_list != list)
-            /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the table is freed only with its last tenant */
             tenant_remove(tenants, tenant);
     }
 }

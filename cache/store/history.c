@@ -252,12 +252,13 @@ static int compare_newest_first(const void *a, const void *b)
 /* The node names follow the items, in the same allocation. */
 static bool copy_activity(const struct history *history, struct instant now, struct activity *out)
 {
-    size_t most = HASH_COUNT(history->entries) + 1;
+    size_t most = name_table_count(&history->entries) + 1;
     *out = (struct activity){.items = malloc(most * sizeof *out->items + history->node_bytes)};
     if (!out->items)
         return false;
     char *names = (char *)(out->items + most);
-    for (const struct history_entry *entry = history->entries; entry; entry = entry->hh.next) {
+    for (const struct history_entry *entry = name_table_first(&history->entries); entry;
+         entry = name_table_next(entry)) {
         bool is_deletion = entry->kind == HISTORY_DELETED;
         if (is_deletion && deletion_is_too_old(entry, now))
             continue;

@@ -3,6 +3,7 @@
 
 #include "auth/reason.h"
 #include "cache/decode/record.h"
+#include "cache/name_table.h"
 
 #include <pthread.h>
 
@@ -52,8 +53,8 @@ struct history_list {
 struct history {
     pthread_mutex_t lock;
     struct history_totals totals;
-    struct instant caller_seen;    /* when the certificate behind totals.caller_expires last asked */
-    struct history_entry *entries; /* a hash table, with one entry for each ID, outcome and node */
+    struct instant caller_seen; /* when the certificate behind totals.caller_expires last asked */
+    struct name_table entries;  /* one for each ID, outcome and node */
     struct history_list kinds[HISTORY_KIND_COUNT]; /* each entry is in one of these */
     uint64_t updates;
     size_t node_bytes;   /* of all the entries' node names, each with its NUL */

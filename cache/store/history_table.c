@@ -19,17 +19,12 @@ void history_init(struct history *history, struct instant now)
 
 void history_destroy(struct history *history)
 {
-    HASH_CLEAR(hh, history->entries);
-    for (size_t kind = 0; kind < HISTORY_KIND_COUNT; kind++) {
-        struct history_entry *entry = history->kinds[kind].oldest;
-        while (entry) {
-            struct history_entry *next = entry->next;
-            record_release(entry->record);
-            free(entry->node);
-            free(entry);
-            entry = next;
-        }
+    for (struct history_entry *entry = name_table_first(&history->entries); entry;
+         entry = name_table_next(entry)) {
+        record_release(entry->record);
+        free(entry->node);
     }
+    name_table_clear(&history->entries);
     pthread_mutex_destroy(&history->lock);
 }
 
@@ -48,31 +43,17 @@ static struct span history_key_write(struct history_key *key, token_id id, uint3
     return (struct span){(const char *)key, offsetof(struct history_key, node) + size};
 }
 
-static struct history_entry *find_history_key(const struct history *history, struct span key)
-{
-    struct history_entry *entry;
-    HASH_FIND(hh, history->entries, key.data, key.size, entry);
-    return entry;
-}
-
 struct history_entry *history_find(const struct history *history, token_id id, uint32_t outcome)
 {
     struct history_key key;
-    return find_history_key(history, history_key_write(&key, id, outcome, NO_NODE));
+    return name_table_find(&history->entries, history_key_write(&key, id, outcome, NO_NODE));
 }
 
 static struct history_entry *add_history_entry(struct history *history, token_id id, struct span key)
 {
-    struct history_entry *entry = calloc(1, sizeof *entry + key.size);
-    if (!entry)
-        return NULL;
-    entry->id = id;
-    memcpy(entry->key, key.data, key.size);
-    HASH_ADD_KEYPTR(hh, history->entries, entry->key, key.size, entry);
-    if (!entry->hh.tbl) {
-        free(entry);
-        return NULL;
-    }
+    struct history_entry *entry = name_table_add(&history->entries, key, offsetof(struct history_entry, key));
+    if (entry)
+        entry->id = id;
     return entry;
 }
 
@@ -146,8 +127,7 @@ static void forget_history_entry(struct history *history, struct history_entry *
     history_drop_node_name(history, entry);
     history_mark_incomplete(history, entry->updated);
     unlist_history_entry(history, entry);
-    HASH_DELETE(hh, history->entries, entry);
-    free(entry);
+    name_table_remove(&history->entries, entry);
 }
 
 struct history_entry *history_upsert(struct history *history, enum history_kind kind, token_id id,
@@ -155,7 +135,7 @@ struct history_entry *history_upsert(struct history *history, enum history_kind 
 {
     struct history_key room;
     struct span key = history_key_write(&room, id, outcome, node);
-    struct history_entry *entry = find_history_key(history, key);
+    struct history_entry *entry = name_table_find(&history->entries, key);
     if (entry)
         unlist_history_entry(history, entry);
     else

@@ -3,8 +3,6 @@
 
 #include "cache/store/history_state.h"
 
-#include <uthash.h>
-
 #define NO_NODE SPAN("")
 
 struct history_entry {
@@ -21,7 +19,6 @@ struct history_entry {
     struct record *record;   /* of a deleted token; held, or NULL */
     struct history_entry *prev;
     struct history_entry *next;
-    UT_hash_handle hh;
     char key[];
 };
 

@@ -2,11 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <uthash.h>
 
 /* An entry outlives its cluster where that keeps a lower source from taking the name. */
 struct registry_entry {
-    UT_hash_handle hh;
     enum source_kind highest;        /* that has ever held the name */
     const struct name_claim *holder; /* these two are NULL while nobody does */
     struct cluster *cluster;
@@ -23,38 +21,25 @@ void registry_init(struct registry *registry, int64_t max_staleness, const struc
 
 void registry_destroy(struct registry *registry)
 {
-    struct registry_entry *entry = registry->entries;
-    HASH_CLEAR(hh, registry->entries);
-    while (entry) {
-        struct registry_entry *next = entry->hh.next;
+    for (struct registry_entry *entry = name_table_first(&registry->entries); entry;
+         entry = name_table_next(entry))
         cluster_release(entry->cluster);
-        free(entry);
-        entry = next;
-    }
+    name_table_clear(&registry->entries);
     pthread_rwlock_destroy(&registry->lock);
 }
 
 static struct registry_entry *find_entry(const struct registry *registry, const char *name)
 {
-    struct registry_entry *entry;
-    HASH_FIND_STR(registry->entries, name, entry);
-    return entry;
+    return name_table_find(&registry->entries, span_of(name));
 }
 
 static struct registry_entry *add_entry(struct registry *registry, const char *name)
 {
-    size_t length = strlen(name);
-    struct registry_entry *entry = calloc(1, sizeof *entry + length + 1);
-    if (!entry)
-        return NULL;
-    memcpy(entry->name, name, length + 1);
     pthread_rwlock_wrlock(&registry->lock);
-    HASH_ADD_KEYPTR(hh, registry->entries, entry->name, (unsigned)length, entry);
+    struct registry_entry *entry =
+        name_table_add(&registry->entries, span_of(name), offsetof(struct registry_entry, name));
     pthread_rwlock_unlock(&registry->lock);
-    if (entry->hh.tbl)
-        return entry;
-    free(entry);
-    return NULL;
+    return entry;
 }
 
 /* A tenant can write a discovered Secret, but not a file or a flag, so it must never take their names. */
@@ -147,9 +132,8 @@ void registry_withdraw(struct registry *registry, const struct name_claim *claim
     if (entry->highest != SOURCE_DISCOVERY)
         return;
     pthread_rwlock_wrlock(&registry->lock);
-    HASH_DELETE(hh, registry->entries, entry);
+    name_table_remove(&registry->entries, entry);
     pthread_rwlock_unlock(&registry->lock);
-    free(entry);
 }
 
 const struct name_claim *registry_claim_of(const struct registry *registry, const struct cluster *cluster)
@@ -180,7 +164,8 @@ struct cluster *registry_find(struct registry *registry, const char *name)
 
 void registry_each(struct registry *registry, void (*visit)(void *context, struct cluster *), void *context)
 {
-    for (const struct registry_entry *entry = registry->entries; entry; entry = entry->hh.next)
+    for (const struct registry_entry *entry = name_table_first(&registry->entries); entry;
+         entry = name_table_next(entry))
         if (entry->cluster)
             visit(context, entry->cluster);
 }
@@ -208,8 +193,8 @@ bool registry_list_matching(struct registry *registry, cluster_filter *matches, 
                             struct cluster_list *out)
 {
     pthread_rwlock_rdlock(&registry->lock);
-    *out =
-        (struct cluster_list){.items = calloc(HASH_COUNT(registry->entries) + 1, sizeof(struct cluster *))};
+    *out = (struct cluster_list){
+        .items = calloc(name_table_count(&registry->entries) + 1, sizeof(struct cluster *))};
     if (out->items)
         registry_each(registry, add_to_list, &(struct list_builder){out, matches, context});
     pthread_rwlock_unlock(&registry->lock);

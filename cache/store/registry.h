@@ -1,6 +1,7 @@
 /* Every cluster, by name. Only the event loop changes it; any thread may read it. */
 #pragma once
 
+#include "cache/name_table.h"
 #include "cache/store/cluster.h"
 
 /* The kinds of source that can name a cluster. source_outranks in registry.c says which prevails. */
@@ -27,7 +28,7 @@ struct name_claim {
 
 struct registry {
     pthread_rwlock_t lock;
-    struct registry_entry *entries;
+    struct name_table entries;
     int64_t max_staleness;
     const struct observer *observer;
 };

@@ -3,49 +3,41 @@
 #include "auth/base/printable.h"
 
 #include <stdlib.h>
-#include <string.h>
-#include <uthash.h>
 
 struct reload_failure {
-    UT_hash_handle hh;
-    const char *message; /* it follows the source */
+    char *message;
     char source[];
 };
 
-static void remove_reload_failure(struct reload_failures *failures, const char *source)
+static void remove_reload_failure(struct reload_failures *failures, struct reload_failure *failure)
 {
-    struct reload_failure *failure;
-    HASH_FIND_STR(failures->by_source, source, failure);
     if (!failure)
         return;
-    HASH_DELETE(hh, failures->by_source, failure);
-    free(failure);
+    free(failure->message);
+    name_table_remove(&failures->by_source, failure);
 }
 
 bool reload_failures_add(struct reload_failures *failures, const char *source, const char *message)
 {
-    size_t source_size = strlen(source) + 1;
-    size_t message_size = strlen(message) + 1;
-    struct reload_failure *failure = calloc(1, sizeof *failure + source_size + message_size);
-    if (!failure)
+    char *copy = span_copy(span_of(message));
+    if (!copy)
         return false;
-    memcpy(failure->source, source, source_size);
-    failure->message = memcpy(failure->source + source_size, message, message_size);
-
     pthread_mutex_lock(&failures->lock);
-    remove_reload_failure(failures, source);
-    HASH_ADD_KEYPTR(hh, failures->by_source, failure->source, (unsigned)source_size - 1, failure);
-    bool added = failure->hh.tbl != NULL;
+    remove_reload_failure(failures, name_table_find(&failures->by_source, span_of(source)));
+    struct reload_failure *failure =
+        name_table_add(&failures->by_source, span_of(source), offsetof(struct reload_failure, source));
+    if (failure)
+        failure->message = copy;
+    else
+        free(copy);
     pthread_mutex_unlock(&failures->lock);
-    if (!added)
-        free(failure);
-    return added;
+    return failure != NULL;
 }
 
 void reload_failures_remove(struct reload_failures *failures, const char *source)
 {
     pthread_mutex_lock(&failures->lock);
-    remove_reload_failure(failures, source);
+    remove_reload_failure(failures, name_table_find(&failures->by_source, span_of(source)));
     pthread_mutex_unlock(&failures->lock);
 }
 
@@ -61,10 +53,10 @@ bool reload_failures_report(struct reload_failures *failures, const char *kind, 
 {
     bool complete = true;
     pthread_mutex_lock(&failures->lock);
-    const struct reload_failure *failure = failures->by_source;
+    const struct reload_failure *failure = name_table_first(&failures->by_source);
     for (size_t shown = 0; complete && failure && shown < RELOAD_FAILURES_MOST_SHOWN; shown++) {
         complete = json_array_append_new(items, reload_failure_json(failure, kind)) == 0;
-        failure = failure->hh.next;
+        failure = name_table_next(failure);
     }
     pthread_mutex_unlock(&failures->lock);
     return complete;
@@ -72,11 +64,6 @@ bool reload_failures_report(struct reload_failures *failures, const char *kind, 
 
 void reload_failures_free(struct reload_failures *failures)
 {
-    struct reload_failure *failure = failures->by_source;
-    HASH_CLEAR(hh, failures->by_source);
-    while (failure) {
-        struct reload_failure *next = failure->hh.next;
-        free(failure);
-        failure = next;
-    }
+    while (name_table_count(&failures->by_source) > 0)
+        remove_reload_failure(failures, name_table_first(&failures->by_source));
 }

@@ -2,7 +2,7 @@
  * no failure can push out another. It starts zeroed, and any thread may call these. */
 #pragma once
 
-#include "auth/base/span.h"
+#include "cache/name_table.h"
 
 #include <jansson.h>
 #include <pthread.h>
@@ -13,7 +13,7 @@ enum {
 
 struct reload_failures {
     pthread_mutex_t lock;
-    struct reload_failure *by_source;
+    struct name_table by_source;
 };
 
 /* The message is printable. False when memory has run out. */

@@ -1,5 +1,7 @@
 #include "server/log/backlog.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <utlist.h>
 
 struct backlog_line {
@@ -15,33 +17,23 @@ struct backlog_line {
 struct backlog_owner {
     struct backlog_line *lines; /* oldest first */
     size_t size;
-    UT_hash_handle hh;
     char name[];
 };
 
 static size_t backlog_owner_overhead(const struct backlog_owner *owner)
 {
-    return sizeof *owner + owner->hh.keylen + 1;
+    return name_table_overhead() + sizeof *owner + strlen(owner->name) + 1;
 }
 
 /* NULL if memory has run out. */
 static struct backlog_owner *backlog_find_or_add_owner(struct backlog *backlog, const char *name)
 {
-    size_t length = strlen(name);
-    struct backlog_owner *owner;
-    HASH_FIND(hh, backlog->owners, name, length, owner);
+    struct backlog_owner *owner = name_table_find(&backlog->owners, span_of(name));
     if (owner)
         return owner;
-
-    owner = calloc(1, sizeof *owner + length + 1);
+    owner = name_table_add(&backlog->owners, span_of(name), offsetof(struct backlog_owner, name));
     if (!owner)
         return NULL;
-    memcpy(owner->name, name, length + 1);
-    HASH_ADD_KEYPTR(hh, backlog->owners, owner->name, length, owner);
-    if (!owner->hh.tbl) {
-        free(owner);
-        return NULL;
-    }
     backlog->size += backlog_owner_overhead(owner);
     return owner;
 }
@@ -58,10 +50,9 @@ static void backlog_remove_line(struct backlog *backlog, struct backlog_line *li
     if (owner->lines)
         return;
     if (backlog->turn == owner)
-        backlog->turn = owner->hh.next;
+        backlog->turn = name_table_next(owner);
     backlog->size -= backlog_owner_overhead(owner);
-    HASH_DELETE(hh, backlog->owners, owner);
-    free(owner);
+    name_table_remove(&backlog->owners, owner);
 }
 
 void backlog_count_loss(struct backlog *backlog, const char *owner)
@@ -78,8 +69,8 @@ static void backlog_drop_line(struct backlog *backlog, struct backlog_line *line
 
 static struct backlog_owner *backlog_largest_owner(const struct backlog *backlog)
 {
-    struct backlog_owner *largest = backlog->owners;
-    for (struct backlog_owner *owner = largest; owner; owner = owner->hh.next) {
+    struct backlog_owner *largest = name_table_first(&backlog->owners);
+    for (struct backlog_owner *owner = largest; owner; owner = name_table_next(owner)) {
         if (owner->size > largest->size)
             largest = owner;
         /* No other can be larger, so a single flood needs no long search. */
@@ -117,9 +108,10 @@ static struct backlog_line *backlog_next_line(const struct backlog *backlog)
 {
     if (backlog->size <= backlog->capacity / 4)
         return backlog->lines;
-    if (backlog->turn)
-        return backlog->turn->lines;
-    return backlog->owners->lines;
+    const struct backlog_owner *owner = backlog->turn;
+    if (!owner)
+        owner = name_table_first(&backlog->owners);
+    return owner->lines;
 }
 
 struct span backlog_peek(const struct backlog *backlog)
@@ -133,7 +125,7 @@ struct span backlog_peek(const struct backlog *backlog)
 void backlog_pop(struct backlog *backlog)
 {
     struct backlog_line *line = backlog_next_line(backlog);
-    backlog->turn = line->owner->hh.next;
+    backlog->turn = name_table_next(line->owner);
     backlog_remove_line(backlog, line);
 }
 

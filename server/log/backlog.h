@@ -9,11 +9,11 @@
 struct backlog {
     size_t capacity; /* in bytes, bookkeeping included */
     size_t size;
-    struct backlog_line *lines;   /* oldest first */
-    struct backlog_owner *owners; /* a hash table of those that have lines */
-    struct backlog_owner *turn;   /* whose line is next when owners take turns; NULL for the first */
-    uint64_t dropped;             /* in all */
-    struct name_count *losses;    /* by owner; the caller may take the table and leave NULL */
+    struct backlog_line *lines; /* oldest first */
+    struct name_table owners;   /* those that have lines */
+    struct backlog_owner *turn; /* whose line is next when owners take turns; NULL for the first */
+    uint64_t dropped;           /* in all */
+    struct name_table losses;   /* a name_count for each owner; the caller may take the table, and zero it */
 };
 
 /* Copies the line and the owner's name. Any line that is dropped, this one or another, is counted. */

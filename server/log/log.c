@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <semaphore.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #define DECISIONS_FLUSH (1500 * MILLISECOND)
@@ -100,14 +101,13 @@ void log_event(enum log_level level, const char *event, const char *message, con
 static bool throttle_allows(const char *key, uint64_t limit)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static struct name_count *uses;
+    static struct name_table uses;
     static int64_t counted_second;
 
     pthread_mutex_lock(&lock);
     int64_t second = clock_monotonic() / SECOND;
     if (second != counted_second) {
-        name_counts_free(uses);
-        uses = NULL;
+        name_table_clear(&uses);
         counted_second = second;
     }
     uint64_t count = name_counts_add(&uses, key);
@@ -190,11 +190,11 @@ static void report_loss(const char *stream, const char *owner, uint64_t count, c
 }
 
 /* Frees the table. */
-static void report_losses_by_owner(const char *stream, struct name_count *table)
+static void report_losses_by_owner(const char *stream, struct name_table table)
 {
-    for (const struct name_count *loss = table; loss; loss = loss->hh.next)
+    for (const struct name_count *loss = name_table_first(&table); loss; loss = name_table_next(loss))
         report_loss(stream, loss->name, loss->count, "lines came faster than the log was read");
-    name_counts_free(table);
+    name_table_clear(&table);
 }
 
 static void report_losses(void)

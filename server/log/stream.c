@@ -128,7 +128,7 @@ struct stream_losses stream_take_losses(struct stream *stream)
 {
     pthread_mutex_lock(&stream->lock);
     struct stream_losses losses = {stream->backlog.losses, stream->unwritten};
-    stream->backlog.losses = NULL;
+    stream->backlog.losses = (struct name_table){0};
     pthread_mutex_unlock(&stream->lock);
     return losses;
 }

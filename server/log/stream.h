@@ -35,8 +35,8 @@ void stream_count_loss(struct stream *stream, const char *owner);
 uint64_t stream_dropped(struct stream *stream);
 
 struct stream_losses {
-    struct name_count *by_owner; /* since the last call; the caller frees it */
-    uint64_t unwritten;          /* since the start */
+    struct name_table by_owner; /* name_counts since the last call; the caller clears it */
+    uint64_t unwritten;         /* since the start */
 };
 MUST_CHECK struct stream_losses stream_take_losses(struct stream *stream);
 

@@ -41,10 +41,11 @@ TEST(however_many_floods_came_first_a_quiet_owner_loses_nothing)
             add_lines("quiet", 1);
     }
     uint64_t losses = 0;
-    for (const struct name_count *loss = backlog.losses; loss; loss = loss->hh.next)
+    for (const struct name_count *loss = name_table_first(&backlog.losses); loss;
+         loss = name_table_next(loss))
         losses += loss->count;
     EXPECT_EQUAL(losses, backlog.dropped);
-    EXPECT_EQUAL(HASH_COUNT(backlog.losses), 40);
+    EXPECT_EQUAL(name_table_count(&backlog.losses), 40);
     EXPECT_EQUAL(pop_and_count("quiet", SIZE_MAX), 10);
     EXPECT_EQUAL(backlog.size, 0);
 }
@@ -63,8 +64,7 @@ static void add_short_of_memory(void)
     add_lines("a", 1);
     faults_end();
     EXPECT_EQUAL(pop_and_count("a", 1) + backlog.dropped, 1);
-    name_counts_free(backlog.losses);
-    backlog.losses = NULL;
+    name_table_clear(&backlog.losses);
 }
 
 TEST(short_of_memory_a_line_is_kept_or_counted)
