@@ -19,6 +19,7 @@ struct api_connection {
     const struct endpoint *endpoint;
     CURLSH *pool;
     bool counted; /* against the limit on connections, from its first request */
+    bool connected;
     char curl_error[CURL_ERROR_SIZE];
 
     /* The request under way, or the last one. */
@@ -56,6 +57,19 @@ static int on_new_socket(void *connection, curl_socket_t socket, curlsocktype pu
     if (refuse_new_connection(connection))
         return CURL_SOCKOPT_ERROR;
     return CURL_SOCKOPT_OK;
+}
+
+/* libcurl calls this before each request, once it has a connection for it. */
+static int on_connected(void *context, char *server_ip, char *own_ip,
+                        int server_port, // NOLINT(readability-non-const-parameter)
+                        int own_port)
+{
+    (void)server_ip, (void)own_ip, (void)server_port, (void)own_port;
+    struct api_connection *connection = context;
+    if (!connection->connected)
+        transfer_notify(connection->transfers, &connection->transfer);
+    connection->connected = true;
+    return CURL_PREREQFUNC_OK;
 }
 
 static size_t discard_bytes(struct api_connection *connection, size_t size)
@@ -148,6 +162,8 @@ static bool configure_handle(struct api_connection *connection, const struct end
     errors |= curl_easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, connection);
     errors |= curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_new_socket);
     errors |= curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, connection);
+    errors |= curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
+    errors |= curl_easy_setopt(easy, CURLOPT_PREREQDATA, connection);
     /* Later versions return by themselves, and 8.14 spins for as long as a pause from this callback lasts. */
     if (curl_version_info(CURLVERSION_NOW)->version_num < CURL_VERSION_BITS(8, 6, 0)) {
         errors |= curl_easy_setopt(easy, CURLOPT_NOPROGRESS, 0L);
@@ -326,6 +342,7 @@ struct api_reply api_connection_reply(const struct api_connection *connection)
     if (seconds > LONGEST_RETRY_AFTER_SECONDS)
         seconds = LONGEST_RETRY_AFTER_SECONDS;
     return (struct api_reply){.status = connection->status,
+                              .connected = connection->connected,
                               .ended = !connection->transfer.running,
                               .connection_open = connection->transfer.connection_open,
                               .retry_after = seconds * SECOND};

@@ -34,7 +34,8 @@ struct api_request {
 };
 
 struct api_reply {
-    long status; /* zero until the headers are whole */
+    long status;    /* zero until the headers are whole */
+    bool connected; /* the handshake is over */
     bool ended;
     bool connection_open; /* once ended */
     int64_t retry_after;  /* zero where the server gave none; a minute at most */
@@ -47,8 +48,9 @@ MUST_CHECK struct api_connection *api_connection_open(struct transfers *transfer
 /* Takes NULL. A request under way ends with no further call. */
 void api_connection_close(struct api_connection *connection);
 
-/* on_progress is called when the status is known, when bytes have come, and at the end. It may close the
- * connection. This and the next three take NULL, so that the check on a request covers the opening too. */
+/* on_progress is called after the handshake, when the status is known, when bytes have come, and at the end.
+ * It may close the connection. This and the next three take NULL, so that the check on a request covers the
+ * opening too. */
 void api_connection_set_reader(struct api_connection *connection, void (*on_progress)(void *context),
                                void *context);
 

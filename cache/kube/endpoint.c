@@ -153,6 +153,19 @@ static bool url_is_http_or_https(const struct url *url)
     return strcmp(url->scheme, "http") == 0 || strcmp(url->scheme, "https") == 0;
 }
 
+/* One port can pass each tls-server-name to another server, and a proxy can lead anywhere. */
+static bool identify_server(struct endpoint *endpoint, const struct url *url)
+{
+    struct buffer route = buffer_with_limit(3 * CONFIGURATION_FILE_LIMIT);
+    buffer_printf(&route, "%s %s %s %s", url->host, url->port, buffer_text(&endpoint->server_name),
+                  buffer_text(&endpoint->chosen_proxy));
+    bool ok = buffer_ok(&route);
+    if (ok)
+        ok = fingerprint_of(buffer_span(&route), &endpoint->server_id);
+    buffer_free(&route);
+    return ok;
+}
+
 /* The caller frees url, whatever the result. */
 static bool check_server_url(struct endpoint *endpoint, struct url *url, struct problem *problem)
 {
@@ -172,7 +185,11 @@ static bool check_server_url(struct endpoint *endpoint, struct url *url, struct 
         return false;
     if (!build_request_headers(endpoint, url))
         return problem_no_memory(problem);
-    return proxy_choose(&endpoint->proxy, url, &endpoint->chosen_proxy, problem);
+    if (!proxy_choose(&endpoint->proxy, url, &endpoint->chosen_proxy, problem))
+        return false;
+    if (!identify_server(endpoint, url))
+        return problem_no_memory(problem);
+    return true;
 }
 
 static bool check_ca_bundle(struct endpoint *endpoint, struct problem *problem)
@@ -247,18 +264,11 @@ static bool check_endpoint_credentials(struct endpoint *endpoint, struct problem
     return check_client_pair(endpoint, problem);
 }
 
-/* The client certificate goes straight to OpenSSL, so libcurl must be built with that. Before 8.18, a build
- * with GnuTLS or NSS gives itself away by refusing a CA that is held in memory. */
-static bool check_libcurl_takes_blobs(struct problem *problem)
+/* on_tls_context takes what libcurl hands it for OpenSSL's, so no other TLS library will do. */
+static bool check_libcurl_uses_openssl(struct problem *problem)
 {
-    CURL *easy = curl_easy_init();
-    if (!easy)
-        return problem_no_memory(problem);
-    CURLcode code = curl_easy_setopt(easy, CURLOPT_CAINFO_BLOB, NULL);
-    curl_easy_cleanup(easy);
-    if (code != CURLE_OK)
-        return problem_set(problem,
-                           "this libcurl can't take certificates from memory; use one built with OpenSSL");
+    if (!span_starts_with(span_of(curl_version_info(CURLVERSION_NOW)->ssl_version), "OpenSSL/"))
+        return problem_set(problem, "this libcurl has another TLS library; use one built with OpenSSL");
     return true;
 }
 
@@ -277,7 +287,7 @@ bool endpoint_check(struct endpoint *endpoint, struct problem *problem)
     if (!server_ok)
         return false;
     if (endpoint->is_https) {
-        if (!check_libcurl_takes_blobs(problem))
+        if (!check_libcurl_uses_openssl(problem))
             return false;
     }
     return check_endpoint_credentials(endpoint, problem);

@@ -24,8 +24,9 @@ struct endpoint {
     struct buffer token;
 
     /* Set by endpoint_check. */
-    struct buffer base_url;     /* what requests start with; no slash ends it */
-    struct buffer chosen_proxy; /* from proxy or the environment; empty for a direct connection */
+    struct buffer base_url;       /* what requests start with; no slash ends it */
+    struct buffer chosen_proxy;   /* from proxy or the environment; empty for a direct connection */
+    struct fingerprint server_id; /* the same for all endpoints whose handshakes one server answers */
     /* These go straight to OpenSSL, and are NULL without a client certificate. */
     X509 *client_leaf;
     STACK_OF(X509) * client_issuers;

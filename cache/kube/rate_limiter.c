@@ -8,10 +8,17 @@ enum {
     BURST = 32,
     TICK_MS = 4,
     PLACES = 64,
-    LONGEST_IN_FLIGHT_MS = 1000, /* so that a server that hangs does not keep its place */
+    LONGEST_IN_FLIGHT_MS = 1000,
+    HANDSHAKES_PER_SERVER = 16,
 };
 
-void rate_limiter_remove(struct rate_limiter_entry *entry)
+struct limited_server {
+    unsigned handshakes;
+    struct rate_limiter_entry *blocked; /* empty unless the handshakes are at their limit */
+    char id[];
+};
+
+static void leave_queue(struct rate_limiter_entry *entry)
 {
     if (entry->queue)
         DL_DELETE(*entry->queue, entry);
@@ -20,7 +27,7 @@ void rate_limiter_remove(struct rate_limiter_entry *entry)
 
 static void move_to_queue(struct rate_limiter_entry **queue, struct rate_limiter_entry *entry)
 {
-    rate_limiter_remove(entry);
+    leave_queue(entry);
     entry->queue = queue;
     DL_APPEND(*queue, entry);
 }
@@ -33,15 +40,42 @@ static unsigned queue_length(const struct rate_limiter_entry *queue)
     return length;
 }
 
+/* Returns false if the entry must wait for its server, in whose list it then is. */
+static bool begin_handshake(struct rate_limiter *limiter, struct rate_limiter_entry *entry)
+{
+    if (entry->handshake_with)
+        return true;
+    struct span id = {(const char *)entry->server_id.bytes, sizeof entry->server_id.bytes};
+    struct limited_server *server = name_table_find(&limiter->servers, id);
+    if (!server)
+        server = name_table_add(&limiter->servers, id, offsetof(struct limited_server, id));
+    /* With no memory even for this, the connection will fail, and say why. */
+    if (!server)
+        return true;
+    if (server->handshakes == HANDSHAKES_PER_SERVER) {
+        move_to_queue(&server->blocked, entry);
+        return false;
+    }
+    server->handshakes++;
+    entry->handshake_with = server;
+    return true;
+}
+
 static struct rate_limiter_entry *next_to_start(struct rate_limiter *limiter, uint64_t now)
 {
     while (limiter->in_flight && now - limiter->in_flight->started_at >= LONGEST_IN_FLIGHT_MS)
-        move_to_queue(&limiter->overdue, limiter->in_flight);
+        leave_queue(limiter->in_flight);
     if (queue_length(limiter->in_flight) + queue_length(limiter->answered) >= PLACES)
         return NULL;
-    if (limiter->first_tries)
-        return limiter->first_tries;
-    return limiter->retries;
+    for (;;) {
+        struct rate_limiter_entry *entry = limiter->first_tries;
+        if (!entry)
+            entry = limiter->retries;
+        if (!entry)
+            return NULL;
+        if (begin_handshake(limiter, entry))
+            return entry;
+    }
 }
 
 static void rate_limiter_on_tick(uv_timer_t *timer)
@@ -56,11 +90,36 @@ static void rate_limiter_on_tick(uv_timer_t *timer)
             break;
         limiter->credit--;
         move_to_queue(&limiter->in_flight, entry);
+        entry->is_started = true;
         entry->started_at = now;
         entry->start(entry->context);
     }
     if (limiter->credit == BURST && !limiter->first_tries && !limiter->retries)
         (void)uv_timer_stop(timer);
+}
+
+static void start_ticking(struct rate_limiter *limiter)
+{
+    if (!uv_is_active((uv_handle_t *)&limiter->timer))
+        (void)uv_timer_start(&limiter->timer, rate_limiter_on_tick, 0, TICK_MS);
+}
+
+/* The handshake passes straight to the next entry that waits for this server, so that none is forgotten. */
+static void end_handshake(struct rate_limiter *limiter, struct rate_limiter_entry *entry)
+{
+    struct limited_server *server = entry->handshake_with;
+    if (!server)
+        return;
+    entry->handshake_with = NULL;
+    if (server->blocked) {
+        server->blocked->handshake_with = server;
+        move_to_queue(&limiter->first_tries, server->blocked);
+        start_ticking(limiter);
+        return;
+    }
+    server->handshakes--;
+    if (server->handshakes == 0)
+        name_table_remove(&limiter->servers, server);
 }
 
 void rate_limiter_start(struct rate_limiter *limiter, uv_loop_t *loop)
@@ -75,25 +134,39 @@ void rate_limiter_stop(struct rate_limiter *limiter)
     uv_close((uv_handle_t *)&limiter->timer, NULL);
 }
 
-void rate_limiter_add(struct rate_limiter *limiter, struct rate_limiter_entry *entry, bool is_retry)
+void rate_limiter_add(struct rate_limiter *limiter, struct rate_limiter_entry *entry,
+                      const struct fingerprint *server_id, bool is_retry)
 {
+    rate_limiter_remove(limiter, entry);
+    entry->server_id = *server_id;
     if (is_retry)
         move_to_queue(&limiter->retries, entry);
     else
         move_to_queue(&limiter->first_tries, entry);
-    if (!uv_is_active((uv_handle_t *)&limiter->timer))
-        (void)uv_timer_start(&limiter->timer, rate_limiter_on_tick, 0, TICK_MS);
+    start_ticking(limiter);
 }
 
-void rate_limiter_keep_place(struct rate_limiter *limiter, struct rate_limiter_entry *entry)
+void rate_limiter_connected(struct rate_limiter *limiter, struct rate_limiter_entry *entry)
 {
-    if (entry->queue == &limiter->in_flight || entry->queue == &limiter->overdue)
+    if (entry->is_started)
+        end_handshake(limiter, entry);
+}
+
+void rate_limiter_answered(struct rate_limiter *limiter, struct rate_limiter_entry *entry)
+{
+    if (entry->is_started)
         move_to_queue(&limiter->answered, entry);
 }
 
 void rate_limiter_finish(struct rate_limiter *limiter, struct rate_limiter_entry *entry)
 {
-    if (entry->queue == &limiter->first_tries || entry->queue == &limiter->retries)
-        return;
-    rate_limiter_remove(entry);
+    if (entry->is_started)
+        rate_limiter_remove(limiter, entry);
+}
+
+void rate_limiter_remove(struct rate_limiter *limiter, struct rate_limiter_entry *entry)
+{
+    entry->is_started = false;
+    leave_queue(entry);
+    end_handshake(limiter, entry);
 }

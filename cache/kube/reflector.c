@@ -50,11 +50,16 @@ static void close_list(struct reflector *reflector)
     (void)uv_timer_stop(&reflector->timer);
 }
 
+static void queue_reconnect(struct reflector *reflector, bool is_retry)
+{
+    rate_limiter_add(reflector->options.rate_limiter, &reflector->limiter_entry,
+                     &reflector_endpoint(reflector)->server_id, is_retry);
+}
+
 static void on_backoff_over(uv_timer_t *timer)
 {
     struct reflector *reflector = timer->data;
-    rate_limiter_add(reflector->options.rate_limiter, &reflector->limiter_entry,
-                     reflector->watcher->failures > 1);
+    queue_reconnect(reflector, reflector->watcher->failures > 1);
 }
 
 static void break_off(void *context, struct api_reply reply, const char *step, struct problem *fault)
@@ -81,7 +86,7 @@ static void on_watch_over(void *context, bool server_is_leaving)
         watcher_close(reflector->watcher);
         close_list(reflector);
         watcher_forget_version(reflector->watcher);
-        rate_limiter_add(reflector->options.rate_limiter, &reflector->limiter_entry, false);
+        queue_reconnect(reflector, false);
         return;
     }
     int64_t now = clock_monotonic();
@@ -184,15 +189,23 @@ static void on_list_failed(struct reflector *reflector, enum api_progress progre
     break_off(reflector, reply, "list", fault);
 }
 
+static void on_list_pending(struct reflector *reflector)
+{
+    struct rate_limiter *limiter = reflector->options.rate_limiter;
+    if (api_connection_reply(reflector->list_connection).connected)
+        rate_limiter_connected(limiter, &reflector->limiter_entry);
+    /* A huge page keeps no place, or a few tenants that send them would slow every new connection. */
+    if (decode_job_is_ordinary(reflector->list.job))
+        rate_limiter_answered(limiter, &reflector->limiter_entry);
+}
+
 static void on_list_progress(void *context)
 {
     struct reflector *reflector = context;
     struct problem problem;
     enum api_progress progress = list_request_read(&reflector->list, reflector->list_connection, &problem);
     if (progress == API_PENDING) {
-        /* A huge page keeps no place, or a few tenants that send them would slow every new connection. */
-        if (decode_job_is_ordinary(reflector->list.job))
-            rate_limiter_keep_place(reflector->options.rate_limiter, &reflector->limiter_entry);
+        on_list_pending(reflector);
         return;
     }
     rate_limiter_finish(reflector->options.rate_limiter, &reflector->limiter_entry);
@@ -281,7 +294,7 @@ void reflector_hurry(struct reflector *reflector)
         return;
     if (wants_reconnect(reflector, now)) {
         reflector->hurried_at = now;
-        rate_limiter_remove(&reflector->limiter_entry);
+        rate_limiter_remove(reflector->options.rate_limiter, &reflector->limiter_entry);
         reconnect_and_list(reflector);
     } else if (reflector->watcher->phase == WATCH_THROTTLED) {
         reflector->hurried_at = now;
@@ -309,7 +322,7 @@ static void reflector_evict(void *context)
     struct problem cause;
     problem_set(&cause, "bootgate reached its limit of %zu MiB, and this cluster held the most, %zu MiB",
                 reflector->options.transfers->memory->limit / MIB, reflector_bytes_held(reflector) / MIB);
-    rate_limiter_remove(&reflector->limiter_entry);
+    rate_limiter_remove(reflector->options.rate_limiter, &reflector->limiter_entry);
     break_off(reflector, (struct api_reply){.retry_after = EVICTION_BACKOFF}, "--max-memory", &cause);
     reflector->no_hurry_before = clock_monotonic() + EVICTION_BACKOFF;
     freshness_forget(freshness, clock_monotonic());
@@ -374,7 +387,7 @@ void reflector_use(struct reflector *reflector, struct endpoint *endpoint)
     endpoint_free(reflector->next_endpoint);
     reflector->next_endpoint = endpoint;
     reflector->watcher->failures = 0;
-    rate_limiter_add(reflector->options.rate_limiter, &reflector->limiter_entry, false);
+    queue_reconnect(reflector, false);
 }
 
 static void reflector_free(uv_handle_t *timer)
@@ -386,7 +399,7 @@ void reflector_stop(struct reflector *reflector)
 {
     if (!reflector)
         return;
-    rate_limiter_remove(&reflector->limiter_entry);
+    rate_limiter_remove(reflector->options.rate_limiter, &reflector->limiter_entry);
     if (reflector->memory_user.evict)
         memory_budget_remove_user(reflector->options.transfers->memory, &reflector->memory_user);
     watcher_stop(reflector->watcher);

@@ -1,6 +1,7 @@
 """Folders of kubeconfigs, readiness, and a thousand clusters."""
 import json
 import random
+import socket
 import sys
 import threading
 import time
@@ -103,6 +104,23 @@ def test_the_first_32_clusters_start_at_once(api, serve):
     gate = serve("--kubeconfig-dir", api.kubeconfigs)
     assert [entry["state"] for entry in gate.clusters().values()] == ["live"] * 32
     assert all(len(cluster.lists()) == 1 for cluster in api.clusters.values())
+
+
+def test_a_server_that_is_slow_to_shake_hands_is_not_given_more_and_holds_up_no_other(api, serve, stack):
+    slow = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=200))
+    for number in range(100):
+        write(api.kubeconfigs / f"slow{number}.yaml",
+              kubeconfig(f"https://127.0.0.1:{slow.getsockname()[1]}/clusters/{number}"))
+    api.cluster("z", TOKEN)
+    api.kubeconfig("z")
+    gate = serve("--kubeconfig-dir", api.kubeconfigs, "--max-wait=0s", ready=False)
+    gate.await_review(TOKEN, "z", "grant")
+    slow.settimeout(2)
+    handshakes = [stack.enter_context(slow.accept()[0]) for _ in range(16)]
+    with pytest.raises(TimeoutError):
+        slow.accept()
+    handshakes[0].close()
+    stack.enter_context(slow.accept()[0])
 
 
 def test_silent_clusters_do_not_keep_a_new_one_from_syncing(api, serve):

@@ -23,20 +23,41 @@ static void pass(int milliseconds)
     }
 }
 
-/* The first half are retries. */
-static void start(void)
+static void add(size_t turn, size_t server, bool is_retry)
+{
+    turns[turn] = (struct rate_limiter_entry){.start = take, .context = &turns[turn]};
+    rate_limiter_add(&rate_limiter, &turns[turn], &(struct fingerprint){{(unsigned char)server}}, is_retry);
+}
+
+static void start_empty(void)
 {
     clock_advance(0);
     EXPECT(uv_loop_init(&loop) == 0);
     rate_limiter_start(&rate_limiter, &loop);
-    for (size_t i = 0; i < COUNT_OF(turns); i++) {
-        turns[i] = (struct rate_limiter_entry){.start = take, .context = &turns[i]};
-        rate_limiter_add(&rate_limiter, &turns[i], i < COUNT_OF(turns) / 2);
-    }
+}
+
+/* Each has a server of its own, and the first half are retries. */
+static void start(void)
+{
+    start_empty();
+    for (size_t i = 0; i < COUNT_OF(turns); i++)
+        add(i, i, i < COUNT_OF(turns) / 2);
+}
+
+/* The last has a server of its own, and is a retry. */
+static void start_on_one_server(void)
+{
+    start_empty();
+    for (size_t i = 0; i < COUNT_OF(turns) - 1; i++)
+        add(i, 0, false);
+    add(COUNT_OF(turns) - 1, 1, true);
 }
 
 static void finish(void)
 {
+    for (size_t i = 0; i < COUNT_OF(turns); i++)
+        rate_limiter_remove(&rate_limiter, &turns[i]);
+    EXPECT_EQUAL(name_table_count(&rate_limiter.servers), 0);
     rate_limiter_stop(&rate_limiter);
     (void)uv_run(&loop, UV_RUN_DEFAULT);
     EXPECT(uv_loop_close(&loop) == 0);
@@ -65,5 +86,50 @@ TEST(sixty_four_may_be_unanswered_and_each_holds_its_place_for_a_second)
     EXPECT_EQUAL(taken, 65);
     pass(3000);
     EXPECT_EQUAL(taken, COUNT_OF(turns));
+    finish();
+}
+
+TEST(a_page_that_waits_to_be_decoded_holds_its_place_however_late_it_came)
+{
+    start();
+    pass(1500);
+    EXPECT_EQUAL(taken, 128);
+    for (size_t i = 100; i < 164; i++)
+        rate_limiter_answered(&rate_limiter, &turns[i]);
+    pass(3000);
+    EXPECT_EQUAL(taken, 128);
+    rate_limiter_finish(&rate_limiter, &turns[100]);
+    pass(500);
+    EXPECT_EQUAL(taken, 129);
+    finish();
+}
+
+TEST(a_slow_server_has_sixteen_handshakes_and_holds_up_no_other)
+{
+    start_on_one_server();
+    pass(5000);
+    EXPECT_EQUAL(taken, 17);
+    EXPECT(last == &turns[199]);
+    rate_limiter_connected(&rate_limiter, &turns[3]);
+    rate_limiter_connected(&rate_limiter, &turns[3]);
+    rate_limiter_finish(&rate_limiter, &turns[4]);
+    rate_limiter_connected(&rate_limiter, &turns[50]);
+    pass(5000);
+    EXPECT_EQUAL(taken, 19);
+    EXPECT(last == &turns[17]);
+    finish();
+}
+
+TEST(the_turn_of_an_entry_that_is_removed_goes_to_the_next)
+{
+    start_on_one_server();
+    pass(100);
+    rate_limiter_connected(&rate_limiter, &turns[0]);
+    rate_limiter_remove(&rate_limiter, &turns[16]);
+    rate_limiter_remove(&rate_limiter, &turns[18]);
+    rate_limiter_connected(&rate_limiter, &turns[1]);
+    pass(100);
+    EXPECT_EQUAL(taken, 19);
+    EXPECT(last == &turns[19]);
     finish();
 }
