@@ -10,12 +10,13 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* Forward secrecy and AEAD only. */
+/* Forward secrecy and AEAD only. The caller's order decides among them. If ours did, a caller that had sent a
+ * key for another group would have to start again, and kube-apiserver would at every connection. */
 static const char tls_priorities[] = "NONE:+VERS-TLS1.3:+VERS-TLS1.2"
                                      ":+AES-128-GCM:+AES-256-GCM:+CHACHA20-POLY1305:+AEAD"
                                      ":+ECDHE-ECDSA:+ECDHE-RSA:+GROUP-EC-ALL"
                                      ":+SIGN-ALL:-SIGN-RSA-SHA1:-SIGN-ECDSA-SHA1"
-                                     ":+COMP-NULL:%SERVER_PRECEDENCE";
+                                     ":+COMP-NULL";
 
 /* libmicrohttpd 0.9.75 to 1.0 reads into half of this. That half holds the largest head, of 8 KiB, and 1 KiB
  * more for the body to pass through. */

@@ -181,10 +181,12 @@ static bool set_up(char **words)
     context = SSL_CTX_new(TLS_client_method());
     poller = epoll_create1(0);
     SSL_CTX_set_read_ahead(context, 1);
-    /* Both are what kube-apiserver agrees on. A host's configuration may prefer a much slower group. */
+    /* As kube-apiserver does, it sends a key for X25519 and offers the other groups too, so a server that
+     * insists on another pays for that here as well. A host's own configuration may prefer a much slower one.
+     */
     bool ready = plan.tokens > 0 && plan.connections <= MOST_CONNECTIONS &&
                  SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256") &&
-                 SSL_CTX_set1_groups_list(context, "X25519") &&
+                 SSL_CTX_set1_groups_list(context, "X25519:P-256:P-384:P-521") &&
                  SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) &&
                  SSL_CTX_use_certificate_chain_file(context, words[2]) == 1 &&
                  SSL_CTX_use_PrivateKey_file(context, words[3], SSL_FILETYPE_PEM) == 1;

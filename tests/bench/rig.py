@@ -121,6 +121,7 @@ class Rig:
         result = json.loads(run(
             REPO / "build/release/bench-load", server.port, pair.cert, pair.key, path, kind, tokens,
             seconds or self.seconds, connections, "constant" if constant else "judged", int(reconnect)).stdout)
+        assert "X25519" in result["tls"], f"the server chose another group: {result['tls']}"
         self.negotiated.add(result["tls"])
         return {**result, "cpu": (cpu_seconds(server) - before) / result["replies"]}
 

@@ -34,6 +34,18 @@ def test_tls_1_2_and_later_are_served(dial, version):
     assert (line.socket.version(), line.ask().answer) == (version.replace("_", "."), "grant")
 
 
+@pytest.mark.parametrize("groups, hellos, agreed", [
+    pytest.param("X25519:P-256:P-384:P-521", 1, "X25519", id="as kube-apiserver offers them"),
+    pytest.param("P-256:X25519", 1, "prime256v1", id="P-256 first"),
+    pytest.param("ffdhe2048:X25519", 2, "X25519", id="a first group that is not served"),
+])
+def test_a_caller_starts_again_only_if_its_first_group_is_not_served(dial, groups, hellos, agreed):
+    trace = run(program("openssl"), "s_client", "-connect", dial.server.address, "-groups", groups, "-msg",
+                input="").stdout
+    assert trace.count("ClientHello") == hellos
+    assert agreed in re.search(r"Temp Key: (.*)", trace)[1]
+
+
 @pytest.mark.parametrize("version, ciphers", [("TLSv1", "ALL"), ("TLSv1_1", "ALL"), ("TLSv1_2", "SHA1:SHA256:SHA384")])
 def test_older_tls_and_cbc_ciphers_are_refused(dial, version, ciphers):
     context = offering(dial, version, ciphers)
