@@ -84,6 +84,7 @@ static bool envelope_learn(struct envelope *envelope, const struct split_body *s
     if (!decode_with_placeholder(split, SPAN("b")))
         return false;
     *envelope = (struct envelope){
+        .has_seen_a_body = true,
         .api_version = api_version,
         .before_size = split->before.size,
         .after_size = split->after.size,
@@ -96,6 +97,11 @@ static bool envelope_learn(struct envelope *envelope, const struct split_body *s
 bool review_decode_next(struct review *review, struct span body, struct envelope *envelope,
                         struct problem *problem)
 {
+    /* Learning takes two parses, and in a storm most connections carry one review. */
+    if (!envelope->has_seen_a_body) {
+        envelope->has_seen_a_body = true;
+        return review_decode(review, body, problem);
+    }
     struct split_body split;
     if (!split_at_token(body, &split))
         return review_decode(review, body, problem);

@@ -10,13 +10,14 @@
 
 /* Keep one for each connection, and wipe it when that closes. A zeroed envelope matches no body. */
 struct envelope {
+    bool has_seen_a_body;
     const char *api_version; /* static */
     size_t before_size;
     size_t after_size;
     char bytes[480]; /* the bytes before the token, then those after it */
 };
 
-/* Gives the same result as review_decode, and remembers the body's envelope for the next call. The token may
- * point into the body. Only one thread at a time may use an envelope. */
+/* Gives the same result as review_decode, and from the second call on remembers the body's envelope. The
+ * token may point into the body. Only one thread at a time may use an envelope. */
 MUST_CHECK bool review_decode_next(struct review *review, struct span body, struct envelope *envelope,
                                    struct problem *problem);

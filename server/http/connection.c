@@ -83,8 +83,11 @@ static bool connection_start_polling(struct connection *connection, uv_poll_cb o
 
 static void handshake_resume(struct connection *connection)
 {
+    if (!connection->poll)
+        return;
     connection_stop_polling(connection);
-    suspension_end(&connection->suspension);
+    MHD_resume_connection(connection->mhd);
+    connection->set->schedule_run(connection->set->worker);
 }
 
 static void handshake_on_readable(uv_poll_t *poll, int status, int events)
@@ -102,7 +105,7 @@ static void handshake_suspend(struct connection *connection)
         (void)shutdown(connection->entry.socket, SHUT_RDWR);
         return;
     }
-    suspension_begin(&connection->suspension);
+    MHD_suspend_connection(connection->mhd);
 }
 
 static void handshake_finish(struct connection *connection)
@@ -216,7 +219,7 @@ void connection_set_tick(struct connection_set *set)
     }
     /* A flush that found its socket full is tried again after the next run. */
     if (set->pending)
-        (void)uv_async_send(set->wakeup);
+        set->schedule_run(set->worker);
 }
 
 /* Opening and closing */

@@ -28,7 +28,7 @@ struct connection {
     struct connection_set *set;
     struct MHD_Connection *mhd; /* NULL while it lingers, after libmicrohttpd has closed it */
     struct connection_entry entry;
-    struct suspension suspension;
+    struct suspension suspension; /* of a request */
     struct address_text peer;
     struct address_text peer_host;
     struct caller caller;
@@ -53,11 +53,13 @@ struct connection {
     struct connection *next_deferred;
 };
 
-/* To start one, zero it and set the first four. */
+/* To start one, zero it and set the first six. */
 struct connection_set {
     struct port *port;
     uv_loop_t *loop;
-    uv_async_t *wakeup;          /* makes the worker run its daemon */
+    uv_async_t *wakeup;                 /* makes the worker run its daemon, from any thread */
+    void (*schedule_run)(void *worker); /* the same, from its own thread and with no system call */
+    void *worker;
     struct deferrals *deferrals; /* the worker's */
     struct connection *all;
     struct connection *pending; /* those that connection_set_after_run must look at */

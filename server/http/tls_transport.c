@@ -5,6 +5,10 @@
 #include <sys/param.h>
 #include <sys/socket.h>
 
+enum {
+    MOST_PIECES_AFTER_HELD = 8
+};
+
 static ssize_t transport_read(struct tls_transport *transport, void *out, size_t size)
 {
     if (transport->read_at == transport->read_end) {
@@ -25,6 +29,9 @@ static ssize_t transport_read(struct tls_transport *transport, void *out, size_t
 static ssize_t transport_pull(gnutls_transport_ptr_t context, void *out, size_t size)
 {
     struct tls_transport *transport = context;
+    /* The caller can't answer a handshake message that it has not been sent. */
+    if (!transport->handshake_done)
+        tls_transport_flush(transport);
     ssize_t received = transport_read(transport, out, size);
     if (received > 0 && transport->handshake_done)
         transport->on_request_bytes(transport->context);
@@ -52,20 +59,37 @@ static void transport_forget_held(struct tls_transport *transport, size_t size)
     memmove(transport->held, transport->held + size, transport->held_size);
 }
 
-/* Sends what is held and then the piece. Like send, it returns how much of the piece went. */
-static ssize_t transport_send_after_held(struct tls_transport *transport, struct iovec piece)
+/* Sends what is held and then the pieces. Like send, it returns how much of the pieces went. */
+static ssize_t transport_send_after_held(struct tls_transport *transport, const struct iovec *pieces,
+                                         size_t count)
 {
     size_t held_size = transport->held_size;
-    const struct iovec both[] = {{transport->held, held_size}, piece};
-    ssize_t sent = transport_send(transport, both, 2);
+    struct iovec all[1 + MOST_PIECES_AFTER_HELD] = {{transport->held, held_size}};
+    count = MIN(count, MOST_PIECES_AFTER_HELD);
+    memcpy(all + 1, pieces, count * sizeof *pieces);
+    ssize_t sent = transport_send(transport, all, 1 + count);
     if (sent < 0)
         return sent;
     transport_forget_held(transport, MIN((size_t)sent, held_size));
     if ((size_t)sent > held_size)
         return sent - (ssize_t)held_size;
-    /* The send stopped short of the piece, which means that the socket is full. */
+    /* The send stopped short of the pieces, which means that the socket is full. */
     errno = EAGAIN;
     return -1;
+}
+
+/* Returns false, and holds nothing, if the pieces don't all fit. */
+static bool transport_hold(struct tls_transport *transport, const struct iovec *pieces, size_t count)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (pieces[i].iov_len > sizeof transport->held - size)
+            return false;
+        memcpy(transport->held + size, pieces[i].iov_base, pieces[i].iov_len);
+        size += pieces[i].iov_len;
+    }
+    transport->held_size = size;
+    return true;
 }
 
 static ssize_t transport_push(gnutls_transport_ptr_t context, const giovec_t *pieces, int count)
@@ -75,14 +99,14 @@ static ssize_t transport_push(gnutls_transport_ptr_t context, const giovec_t *pi
     transport->hold_next = false;
 
     if (transport->held_size > 0)
-        return transport_send_after_held(transport, pieces[0]);
-    if (!asked_to_hold || count != 1 || pieces[0].iov_len > sizeof transport->held)
+        return transport_send_after_held(transport, pieces, (size_t)count);
+    if (!asked_to_hold)
         return transport_send(transport, pieces, (size_t)count);
-
-    memcpy(transport->held, pieces[0].iov_base, pieces[0].iov_len);
-    transport->held_size = pieces[0].iov_len;
-    transport->on_held(transport->context);
-    return (ssize_t)pieces[0].iov_len;
+    if (!transport_hold(transport, pieces, (size_t)count))
+        return transport_send(transport, pieces, (size_t)count);
+    if (transport->handshake_done)
+        transport->on_held(transport->context);
+    return (ssize_t)transport->held_size;
 }
 
 void tls_transport_flush(struct tls_transport *transport)
@@ -108,6 +132,7 @@ static int transport_on_finished(gnutls_session_t session, unsigned type, unsign
 
 void tls_transport_attach(struct tls_transport *transport, gnutls_session_t session)
 {
+    transport->hold_next = true;
     gnutls_transport_set_ptr(session, transport);
     gnutls_transport_set_pull_function(session, transport_pull);
     gnutls_transport_set_pull_timeout_function(session, transport_pull_timeout);

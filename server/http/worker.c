@@ -109,8 +109,9 @@ static bool daemon_has_work(struct MHD_Daemon *daemon)
 static void worker_on_next_run(uv_idle_t *idle);
 static void worker_on_late_run(uv_timer_t *timer);
 
-static void worker_schedule_run(struct worker *worker)
+static void worker_schedule_run(void *context)
 {
+    struct worker *worker = context;
     (void)uv_idle_start(&worker->next_run, worker_on_next_run);
 }
 
@@ -294,12 +295,15 @@ static void worker_destroy(struct worker *worker)
 
 bool worker_start(struct worker *worker, struct port *port, bool enforces_deadlines)
 {
-    *worker = (struct worker){
-        .port = port,
-        .enforces_deadlines = enforces_deadlines,
-        .accepting = true,
-        .connections = {
-            .port = port, .loop = &worker->loop, .wakeup = &worker->wakeup, .deferrals = &worker->deferrals}};
+    *worker = (struct worker){.port = port,
+                              .enforces_deadlines = enforces_deadlines,
+                              .accepting = true,
+                              .connections = {.port = port,
+                                              .loop = &worker->loop,
+                                              .wakeup = &worker->wakeup,
+                                              .schedule_run = worker_schedule_run,
+                                              .worker = worker,
+                                              .deferrals = &worker->deferrals}};
     if (uv_sem_init(&worker->stopped_accepting, 0) != 0)
         return false;
     if (uv_loop_init(&worker->loop) != 0) {

@@ -6,7 +6,7 @@
 
 #define HEAD(version) "{\"kind\":\"TokenReview\",\"apiVersion\":\"authentication.k8s.io/" version "\","
 
-static struct envelope envelope;
+static struct envelope envelope = {.has_seen_a_body = true};
 
 static const char *body_of(const char *token)
 {
@@ -28,6 +28,13 @@ static bool decodes_quickly(const char *body)
     review_free(&parsed);
     review_free(&next);
     return quick;
+}
+
+TEST(a_connections_first_body_goes_to_the_parser)
+{
+    envelope = (struct envelope){0};
+    EXPECT(!decodes_quickly(body_of(SAMPLE_TOKEN)));
+    EXPECT(decodes_quickly(body_of(SAMPLE_TOKEN)));
 }
 
 TEST(any_plain_token_in_a_known_envelope_needs_no_parser)
@@ -88,7 +95,7 @@ static void decode_short_of_memory(void)
     const char *body = body_of(SAMPLE_TOKEN);
     struct review review;
     struct problem problem;
-    envelope = (struct envelope){0};
+    envelope = (struct envelope){.has_seen_a_body = true};
     faults_begin();
     bool ok = review_decode_next(&review, span_of(body), &envelope, &problem);
     (void)faults_end();

@@ -1,6 +1,7 @@
 /* Two real GnuTLS sessions over a socket pair, with the server's sendmsg made to take only a few bytes. */
 #include "server/http/tls_transport.h"
 
+#include "support/certificate.h"
 #include "support/suite.h"
 
 #include <errno.h>
@@ -52,25 +53,36 @@ static void count_hold(void *context)
     holds++;
 }
 
-static gnutls_session_t session_with(unsigned side, void *credentials)
+static gnutls_session_t session_with(unsigned side, const char *priorities,
+                                     gnutls_certificate_credentials_t credentials)
 {
     gnutls_session_t session;
-    EXPECT(gnutls_init(&session, side | GNUTLS_NONBLOCK) == 0 &&
-           gnutls_priority_set_direct(session, "NORMAL:-VERS-TLS1.3:+ANON-ECDH", NULL) == 0 &&
-           gnutls_credentials_set(session, GNUTLS_CRD_ANON, credentials) == 0);
+    EXPECT(gnutls_init(&session, side | GNUTLS_NONBLOCK | GNUTLS_NO_TICKETS) == 0 &&
+           gnutls_priority_set_direct(session, priorities, NULL) == 0 &&
+           gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, credentials) == 0);
     return session;
 }
 
-static void shake_hands(void)
+static gnutls_datum_t datum_of(const char *text)
 {
-    gnutls_anon_server_credentials_t of_server;
-    gnutls_anon_client_credentials_t of_client;
+    return (gnutls_datum_t){(unsigned char *)text, (unsigned)strlen(text)};
+}
+
+/* The socket takes step bytes in each round, or else any number if that is zero. */
+static void shake_hands_with(const char *priorities, size_t step)
+{
+    static gnutls_certificate_credentials_t of_server;
+    static gnutls_certificate_credentials_t of_client;
+    struct pair serving = pair_create("P-256");
+    gnutls_datum_t certificate = datum_of(serving.certificate);
+    gnutls_datum_t key = datum_of(serving.key);
     int pair[2];
     EXPECT(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) == 0);
-    EXPECT(gnutls_anon_allocate_server_credentials(&of_server) == 0);
-    EXPECT(gnutls_anon_allocate_client_credentials(&of_client) == 0);
-    server = session_with(GNUTLS_SERVER, of_server);
-    client = session_with(GNUTLS_CLIENT, of_client);
+    EXPECT(gnutls_certificate_allocate_credentials(&of_server) == 0);
+    EXPECT(gnutls_certificate_set_x509_key_mem(of_server, &certificate, &key, GNUTLS_X509_FMT_PEM) == 0);
+    EXPECT(gnutls_certificate_allocate_credentials(&of_client) == 0);
+    server = session_with(GNUTLS_SERVER, priorities, of_server);
+    client = session_with(GNUTLS_CLIENT, priorities, of_client);
     transport = (struct tls_transport){.socket = pair[0],
                                        .on_request_bytes = count_arrival,
                                        .on_would_block = count_block,
@@ -78,11 +90,20 @@ static void shake_hands(void)
     tls_transport_attach(&transport, server);
     gnutls_transport_set_int(client, pair[1]);
     int results[2] = {GNUTLS_E_AGAIN, GNUTLS_E_AGAIN};
-    for (int round = 0; round < 10; round++)
+    rationed = step > 0;
+    for (int round = 0; round < 1000; round++) {
+        ration = step;
         for (int side = 0; side < 2; side++)
             if (results[side] == GNUTLS_E_AGAIN)
                 results[side] = gnutls_handshake(side ? server : client);
-    EXPECT(results[0] == 0 && results[1] == 0 && transport.handshake_done && arrivals == 0);
+    }
+    rationed = false;
+    EXPECT(results[0] == 0 && results[1] == 0 && transport.handshake_done && arrivals == 0 && holds == 0);
+}
+
+static void shake_hands(void)
+{
+    shake_hands_with("NORMAL", 0);
 }
 
 static const char *received(gnutls_session_t session)
@@ -111,6 +132,24 @@ static void reply(const char *head, const char *body, size_t step)
     }
     rationed = false;
     EXPECT_TEXT(received(client), text_of("%s%s", head, body));
+}
+
+TEST(the_answer_to_a_client_hello_leaves_in_one_call)
+{
+    shake_hands_with("NORMAL", MIB);
+    EXPECT_EQUAL(sends, 1);
+}
+
+TEST(a_handshake_ends_although_sends_stop_short)
+{
+    shake_hands_with("NORMAL", 7);
+    reply("head", "body", MIB);
+}
+
+TEST(a_tls_1_2_handshake_ends_although_sends_stop_short)
+{
+    shake_hands_with("NORMAL:-VERS-TLS1.3", 7);
+    reply("head", "body", MIB);
 }
 
 TEST(a_replys_head_and_body_leave_in_one_call)
