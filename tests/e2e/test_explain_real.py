@@ -1,18 +1,15 @@
 """Failed joins in a real cluster with tokencleaner and bootstrapsigner, explained by two replicas."""
 import contextlib
 import json
-import os
 import re
-import shutil
-import tempfile
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import yaml
 
 from harness.bootgate import Bootgate, command
-from harness.kubernetes import NOBODY, Cluster, Etcd, webhook_kubeconfig
+from harness.kubernetes import Cluster, Etcd, webhook_kubeconfig
+from harness.node import unprivileged_node
 from harness.objects import secret_name, timestamp, token_secret, write
 from harness.pki import Authority
 from harness.process import Process, free_port, run
@@ -65,20 +62,13 @@ def site(tmp_path_factory):
 
 @pytest.fixture
 def node(stack):
-    """A folder with kubeadm and the kubelet, and the options to run them. As root they would change the host."""
-    home, options = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bootgate-node-"))), {}
-    for name in ["kubeadm", "kubelet"]:
-        Path(shutil.copy(program(name), home)).chmod(0o755)
-    if os.geteuid() == 0:
-        os.chown(home, NOBODY, NOBODY)
-        options = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
-    return SimpleNamespace(home=home, runtime=f"unix://{home}/no-runtime.sock", options={"cwd": home, **options})
+    return stack.enter_context(unprivileged_node("kubeadm", "kubelet"))
 
 
 def kubeadm_error(site, node, token):
     write(node.home / "join.yaml", {
         "apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "JoinConfiguration", "timeouts": {"discovery": "2s"},
-        "nodeRegistration": {"name": "localhost", "criSocket": node.runtime},
+        "nodeRegistration": {"name": "localhost", "criSocket": node.no_runtime},
         "discovery": {"bootstrapToken": {"token": token, "unsafeSkipCAVerification": True,
                                          "apiServerEndpoint": site.cluster.url.removeprefix("https://")}},
     }).chmod(0o644)
@@ -93,7 +83,7 @@ def await_kubelet_line(site, node, token, words, *flags):
     with Process(site.cluster.folder, "kubelet", [
             node.home / "kubelet", "--bootstrap-kubeconfig=bootstrap", f"--kubeconfig={node.home}/kubeconfig",
             f"--cert-dir={node.home}/pki", f"--root-dir={node.home}/root", "--address=127.0.0.1",
-            f"--container-runtime-endpoint={node.runtime}", *flags], **node.options) as kubelet:
+            f"--container-runtime-endpoint={node.no_runtime}", *flags], **node.options) as kubelet:
         kubelet.until(lambda: words in kubelet.stderr(), 30, words)
     assert words in MANUAL
 

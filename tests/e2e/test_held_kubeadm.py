@@ -1,22 +1,18 @@
 """The real `kubeadm join`, which tries once, at the moments when a cache is behind."""
 import contextlib
 import functools
-import os
-import shutil
-import tempfile
 import time
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import yaml
 
 from harness.client import GRANT
-from harness.kubernetes import NOBODY, Cluster, Etcd, webhook_kubeconfig
+from harness.kubernetes import Cluster, Etcd, webhook_kubeconfig
+from harness.node import unprivileged_node
 from harness.objects import MISSING, TOKEN, kubeconfig, token_secret, write
 from harness.pki import Authority
 from harness.process import free_port, run
-from harness.programs import program
 from harness.wait import together
 
 pytestmark = pytest.mark.xdist_group("held-kubeadm")
@@ -46,19 +42,13 @@ def site(tmp_path_factory):
         add_what_kubeadm_reads(cluster)
         cluster.create(token_secret(TOKEN))
 
-        # As root, kubeadm's checks load kernel modules. So it runs as nobody, from a folder that nobody can reach.
-        home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bootgate-kubeadm-")))
-        write(home / "discovery", cluster.config({})).chmod(0o644)
-        Path(shutil.copy(program("kubeadm"), home)).chmod(0o755)
-        user = {}
-        if os.geteuid() == 0:
-            os.chown(home, NOBODY, NOBODY)
-            user = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+        node = stack.enter_context(unprivileged_node("kubeadm"))
+        write(node.home / "discovery", cluster.config({})).chmod(0o644)
 
         def join(token):
-            return run(home / "kubeadm", "join", "phase", "preflight", f"--discovery-file={home}/discovery",
+            return run(node.home / "kubeadm", "join", "phase", "preflight", f"--discovery-file={node.home}/discovery",
                        f"--tls-bootstrap-token={token}", "--ignore-preflight-errors=all", "--node-name=localhost",
-                       f"--cri-socket=unix://{home}/no-runtime.sock", check=False, cwd=home, timeout=60, **user)
+                       f"--cri-socket={node.no_runtime}", check=False, timeout=60, **node.options)
 
         yield SimpleNamespace(cluster=cluster, ca=ca, address=address, join=join)
 

@@ -3,18 +3,17 @@ import contextlib
 import os
 import shutil
 import socket
-import tempfile
 from pathlib import Path
 
 from cryptography import x509
 
 from .client import Client
+from .node import unprivileged_node
 from .objects import inline, kubeconfig, secret_name, token_review, write
 from .pki import Authority
 from .process import Process, free_port, run
 from .programs import program
 
-NOBODY = 65534
 RBAC = "rbac.authorization.k8s.io"
 
 
@@ -167,23 +166,17 @@ class Cluster:
 
         Yields the process, and the path at which it keeps a certificate that it has been issued.
         """
-        # As root a kubelet changes the host, so it runs as nobody, from a folder that nobody can reach.
-        with tempfile.TemporaryDirectory(prefix="bootgate-kubelet-") as name, socket.socket(socket.AF_UNIX) as runtime:
-            home = Path(name)
+        with unprivileged_node("kubelet") as machine, socket.socket(socket.AF_UNIX) as runtime:
+            home = machine.home
             write(home / "config", self.config(user)).chmod(0o644)
-            Path(shutil.copy(program("kubelet"), home)).chmod(0o755)
             # It waits for this runtime, which never answers, and so gets no further than its certificate.
             runtime.bind(f"{home}/runtime.sock")
             runtime.listen()
-            options = {}
-            if os.geteuid() == 0:
-                os.chown(home, NOBODY, NOBODY)
-                os.chown(home / "runtime.sock", NOBODY, NOBODY)
-                options = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+            os.chown(home / "runtime.sock", home.stat().st_uid, -1)
             with Process(self.folder, "kubelet", [
                     home / "kubelet", f"--cert-dir={home}/pki", f"--root-dir={home}/root", "--address=127.0.0.1",
                     f"--hostname-override={node}", f"--container-runtime-endpoint=unix://{home}/runtime.sock", *flags],
-                    cwd=home, **options) as kubelet:
+                    **machine.options) as kubelet:
                 yield kubelet, home / "pki/kubelet-client-current.pem"
 
     def joining_kubelet(self, token, node):
