@@ -1,4 +1,7 @@
 """Many nodes that join at once, with a real API server."""
+import collections
+import contextlib
+import functools
 import itertools
 import json
 import statistics
@@ -11,6 +14,7 @@ from harness.client import Client
 from harness.kubernetes import Cluster, Etcd, webhook_kubeconfig
 from harness.objects import b64, numbered_token
 from harness.process import free_port
+from nginx import nginx
 from rig import Row, await_live, cpu_seconds, create_tokens, millis, move_to_server_core
 
 CALLERS = 200
@@ -47,39 +51,50 @@ def certificate_request(number):
 
 def storm(rig):
     """A join is a kubelet's first request: a CSR on a new connection. No API server has its token cached."""
-    folder, port, lost = rig.folder / "storm", free_port(), {"built-in": 0, "webhook": 0}
-    numbers = {name: itertools.count() for name in lost}
+    folder, rounds = rig.folder / "storm", 3 * rig.rounds
+    lost, numbers = collections.Counter(), collections.defaultdict(itertools.count)
 
-    def p99_of_round(name, cluster):
+    def p99_of_round(name):
         tokens = list(itertools.islice(numbers[name], CALLERS))
-        results = all_at_once(cluster.url, cluster.ca.cert, None,
+        results = all_at_once(clusters[name].url, clusters[name].ca.cert, None,
                               "/apis/certificates.k8s.io/v1/certificatesigningrequests",
                               [certificate_request(number) for number in tokens])
         for number, (_, reply) in zip(tokens, results):
-            if reply and reply.status == 201:
-                assert reply.json["spec"]["username"] == f"system:bootstrap:{number:06d}"
-            else:
+            if not reply or reply.status != 201:
                 lost[name] += 1
+            elif name in ("built-in", "bootgate"):
+                assert reply.json["spec"]["username"] == f"system:bootstrap:{number:06d}"
         time.sleep(0.5)
         return statistics.quantiles([took for took, _ in results], n=100)[-1]
 
-    webhook = webhook_kubeconfig(folder / "webhook.yaml", f"https://127.0.0.1:{port}", rig.ca, "default")
-    with Etcd(folder / "etcd") as etcd, Cluster(folder / "built-in", etcd, "built-in", bootstrap_auth=True) as builtin:
-        with Cluster(folder / "webhook", etcd, "webhook", webhook=webhook) as ours:
-            for cluster in (builtin, ours):
-                cluster.wait().bind("system:node-bootstrapper", "system:bootstrappers")
-                create_tokens(cluster, CALLERS * rig.rounds)
-            with rig.bootgate("--kubeconfig", ours.kubeconfig, listen=f"127.0.0.1:{port}") as server:
-                await_live(server, 1)
-                move_to_server_core(etcd.process, builtin.process, ours.process)
-                before = cpu_seconds(server)
-                p99 = rig.alternate({"built-in": lambda: p99_of_round("built-in", builtin),
-                                     "webhook": lambda: p99_of_round("webhook", ours)})
-                cpu = (cpu_seconds(server) - before) / rig.rounds
-    yield Row(f"p99 in a storm of {CALLERS} joins ({millis(cpu)} of bootgate's CPU)", millis(p99["webhook"]),
-              f"built-in {millis(p99['built-in'])}", p99["webhook"] / p99["built-in"], 1.25)
-    yield Row(f"Joins lost, of {CALLERS * rig.rounds:,}", str(lost["webhook"]), f"built-in {lost['built-in']}",
-              lost["webhook"], 0)
+    with contextlib.ExitStack() as stack:
+        etcd = stack.enter_context(Etcd(folder / "etcd"))
+        ports = {"bootgate": free_port(), "http1": stack.enter_context(nginx(rig, "v1beta1")).port,
+                 "http2": stack.enter_context(nginx(rig, "v1beta1", http2=True)).port}
+        clusters = {"built-in": stack.enter_context(Cluster(folder / "built-in", etcd, bootstrap_auth=True))}
+        for name, port in ports.items():
+            webhook = webhook_kubeconfig(folder / f"{name}.yaml", f"https://127.0.0.1:{port}", rig.ca, "default")
+            clusters[name] = stack.enter_context(Cluster(folder / name, etcd, name, webhook=webhook))
+        for cluster in clusters.values():
+            cluster.wait().bind("system:node-bootstrapper", "system:bootstrappers")
+            create_tokens(cluster, CALLERS * rounds)
+        server = stack.enter_context(
+            rig.bootgate("--kubeconfig", clusters["bootgate"].kubeconfig, listen=f"127.0.0.1:{ports['bootgate']}"))
+        await_live(server, 1)
+        move_to_server_core(etcd.process, *(cluster.process for cluster in clusters.values()))
+        before = cpu_seconds(server)
+        p99 = rig.alternate({name: functools.partial(p99_of_round, name) for name in clusters}, rounds)
+        cpu = (cpu_seconds(server) - before) / rounds
+
+    def row(work, name, target=None):
+        return Row(work, millis(p99[name]), f"built-in {millis(p99['built-in'])}", p99[name] / p99["built-in"], target)
+
+    assert lost["http1"] + lost["http2"] == 0, "nginx's figures are of joins that failed"
+    yield row(f"p99 in a storm of {CALLERS} joins ({millis(cpu)} of bootgate's CPU)", "bootgate", 1.25)
+    yield row("The same, with nginx in bootgate's place", "http1")
+    yield row("The same, with nginx over HTTP/2", "http2")
+    yield Row(f"Joins lost, of {CALLERS * rounds:,}", str(lost["bootgate"]), f"built-in {lost['built-in']}",
+              lost["bootgate"], 0)
 
 
 def gate(rig):

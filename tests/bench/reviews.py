@@ -1,37 +1,7 @@
 """CPU for each review and each connection, beside nginx and kube-apiserver."""
-import contextlib
-import json
-
-from harness.client import Client
 from harness.kubernetes import Cluster, Etcd
-from harness.process import Process, free_port
-from harness.programs import program
-from rig import GROUP, ON_SERVER_CORE, Row, create_tokens, move_to_server_core
-
-CONSTANT = json.dumps({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "status": {
-    "authenticated": True, "user": {"username": "system:bootstrap:000000", "groups": ["system:bootstrappers", GROUP]},
-}}, separators=(",", ":"))
-
-
-@contextlib.contextmanager
-def nginx(rig):
-    """At its cheapest: one process, no access log, no session tickets, and connections that are never recycled."""
-    port, path = free_port(), rig.folder / "nginx.conf"
-    temporary = "".join(f"{kind}_temp_path {rig.folder};"
-                        for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    path.write_text(f"""
-        daemon off; master_process off; pid {rig.folder}/nginx.pid; error_log stderr;
-        events {{ worker_connections 1024; }}
-        http {{ {temporary} access_log off; keepalive_requests 1000000000; default_type application/json;
-            server {{ listen 127.0.0.1:{port} ssl; ssl_protocols TLSv1.3; ssl_session_tickets off;
-                ssl_ecdh_curve X25519;
-                ssl_certificate {rig.serving.cert}; ssl_certificate_key {rig.serving.key};
-                ssl_client_certificate {rig.ca.cert}; ssl_verify_client on;
-                location / {{ return 200 '{CONSTANT}'; }} }} }}""")
-    with Process(rig.folder, "nginx", [*ON_SERVER_CORE, program("nginx"), "-e", "stderr", "-c", path]) as server:
-        server.port = port
-        server.until(lambda: Client(f"https://127.0.0.1:{port}", rig.ca.cert, rig.caller).answers("/"))
-        yield server
+from nginx import nginx
+from rig import Row, create_tokens, move_to_server_core
 
 
 def against_api_server(rig, bootgate):

@@ -125,7 +125,7 @@ class Rig:
         self.negotiated.add(result["tls"])
         return {**result, "cpu": (cpu_seconds(server) - before) / result["replies"]}
 
-    def alternate(self, jobs):
+    def alternate(self, jobs, rounds=None):
         """Runs each job in turn, round after round, and returns each one's median."""
-        rounds = [{name: job() for name, job in jobs.items()} for _ in range(self.rounds)]
-        return {name: statistics.median(each[name] for each in rounds) for name in jobs}
+        results = [{name: job() for name, job in jobs.items()} for _ in range(rounds or self.rounds)]
+        return {name: statistics.median(each[name] for each in results) for name in jobs}
