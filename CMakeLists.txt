@@ -29,6 +29,8 @@ if(BOOTGATE_SANITIZE)
   add_compile_options(-O1 -fsanitize=${BOOTGATE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${BOOTGATE_SANITIZE})
 else()
+  # Under -fPIC the compiler would otherwise inline no public function, though no library here is shared.
+  add_compile_options(-fno-semantic-interposition)
   # Fortify needs optimization, and hides calls from the sanitizers.
   add_compile_options("$<$<NOT:$<CONFIG:Debug>>:-U_FORTIFY_SOURCE;-D_FORTIFY_SOURCE=2>")
 endif()

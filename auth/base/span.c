@@ -131,28 +131,3 @@ char *span_copy(struct span span)
         memcpy(copy, span.data, span.size);
     return copy;
 }
-
-bool is_digit(char byte)
-{
-    return byte >= '0' && byte <= '9';
-}
-
-bool is_lower_or_digit(char byte)
-{
-    return is_digit(byte) || (byte >= 'a' && byte <= 'z');
-}
-
-bool is_letter_or_digit(char byte)
-{
-    return is_lower_or_digit(byte) || (byte >= 'A' && byte <= 'Z');
-}
-
-bool is_space(char byte)
-{
-    return byte == ' ' || (byte >= '\t' && byte <= '\r');
-}
-
-bool is_visible_ascii(char byte)
-{
-    return byte > ' ' && byte <= '~';
-}

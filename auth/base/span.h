@@ -55,8 +55,27 @@ MUST_CHECK bool span_to_number(struct span digits, uint64_t most, uint64_t *out)
 MUST_CHECK char *span_copy(struct span span);
 
 /* ASCII classes: those of <ctype.h> follow the locale. */
-bool is_digit(char byte);
-bool is_lower_or_digit(char byte);
-bool is_letter_or_digit(char byte);
-bool is_space(char byte);
-bool is_visible_ascii(char byte);
+static inline bool is_digit(char byte)
+{
+    return byte >= '0' && byte <= '9';
+}
+
+static inline bool is_lower_or_digit(char byte)
+{
+    return is_digit(byte) || (byte >= 'a' && byte <= 'z');
+}
+
+static inline bool is_letter_or_digit(char byte)
+{
+    return is_lower_or_digit(byte) || (byte >= 'A' && byte <= 'Z');
+}
+
+static inline bool is_space(char byte)
+{
+    return byte == ' ' || (byte >= '\t' && byte <= '\r');
+}
+
+static inline bool is_visible_ascii(char byte)
+{
+    return byte > ' ' && byte <= '~';
+}
