@@ -60,9 +60,8 @@ static int on_new_socket(void *connection, curl_socket_t socket, curlsocktype pu
 }
 
 /* libcurl calls this before each request, once it has a connection for it. */
-static int on_connected(void *context, char *server_ip, char *own_ip,
-                        int server_port, // NOLINT(readability-non-const-parameter)
-                        int own_port)
+/* NOLINTNEXTLINE(readability-non-const-parameter): the types are libcurl's */
+static int on_connected(void *context, char *server_ip, char *own_ip, int server_port, int own_port)
 {
     (void)server_ip, (void)own_ip, (void)server_port, (void)own_port;
     struct api_connection *connection = context;

@@ -61,10 +61,19 @@ static bool begin_handshake(struct rate_limiter *limiter, struct rate_limiter_en
     return true;
 }
 
-static struct rate_limiter_entry *next_to_start(struct rate_limiter *limiter, uint64_t now)
+static void free_overdue_places(struct rate_limiter *limiter, uint64_t now)
 {
-    while (limiter->in_flight && now - limiter->in_flight->started_at >= LONGEST_IN_FLIGHT_MS)
-        leave_queue(limiter->in_flight);
+    struct rate_limiter_entry *entry;
+    struct rate_limiter_entry *next;
+    DL_FOREACH_SAFE(limiter->in_flight, entry, next) {
+        if (now - entry->started_at < LONGEST_IN_FLIGHT_MS)
+            return;
+        leave_queue(entry);
+    }
+}
+
+static struct rate_limiter_entry *next_to_start(struct rate_limiter *limiter)
+{
     if (queue_length(limiter->in_flight) + queue_length(limiter->answered) >= PLACES)
         return NULL;
     for (;;) {
@@ -84,8 +93,9 @@ static void rate_limiter_on_tick(uv_timer_t *timer)
     uint64_t now = uv_now(timer->loop);
     if (limiter->credit < BURST)
         limiter->credit++;
+    free_overdue_places(limiter, now);
     while (limiter->credit > 0) {
-        struct rate_limiter_entry *entry = next_to_start(limiter, now);
+        struct rate_limiter_entry *entry = next_to_start(limiter);
         if (!entry)
             break;
         limiter->credit--;
