@@ -32,6 +32,16 @@ static void move_to_queue(struct rate_limiter_entry **queue, struct rate_limiter
     DL_APPEND(*queue, entry);
 }
 
+static struct rate_limiter_entry *take_first(struct rate_limiter_entry **queue)
+{
+    struct rate_limiter_entry *entry = *queue;
+    if (!entry)
+        return NULL;
+    DL_DELETE(*queue, entry);
+    entry->queue = NULL;
+    return entry;
+}
+
 static unsigned queue_length(const struct rate_limiter_entry *queue)
 {
     unsigned length;
@@ -77,9 +87,9 @@ static struct rate_limiter_entry *next_to_start(struct rate_limiter *limiter)
     if (queue_length(limiter->in_flight) + queue_length(limiter->answered) >= PLACES)
         return NULL;
     for (;;) {
-        struct rate_limiter_entry *entry = limiter->first_tries;
+        struct rate_limiter_entry *entry = take_first(&limiter->first_tries);
         if (!entry)
-            entry = limiter->retries;
+            entry = take_first(&limiter->retries);
         if (!entry)
             return NULL;
         if (begin_handshake(limiter, entry))
