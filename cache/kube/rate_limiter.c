@@ -10,11 +10,14 @@ enum {
     PLACES = 64,
     LONGEST_IN_FLIGHT_MS = 1000,
     HANDSHAKES_PER_SERVER = 16,
+    STALLED_HANDSHAKE_MS = 5000,
 };
 
 struct limited_server {
     unsigned handshakes;
-    struct rate_limiter_entry *blocked; /* empty unless the handshakes are at their limit */
+    /* These are empty unless the handshakes are at their limit. */
+    struct rate_limiter_entry *first_tries;
+    struct rate_limiter_entry *retries;
     char id[];
 };
 
@@ -63,7 +66,10 @@ static bool begin_handshake(struct rate_limiter *limiter, struct rate_limiter_en
     if (!server)
         return true;
     if (server->handshakes == HANDSHAKES_PER_SERVER) {
-        move_to_queue(&server->blocked, entry);
+        if (entry->is_retry)
+            move_to_queue(&server->retries, entry);
+        else
+            move_to_queue(&server->first_tries, entry);
         return false;
     }
     server->handshakes++;
@@ -84,7 +90,7 @@ static void free_overdue_places(struct rate_limiter *limiter, uint64_t now)
 
 static struct rate_limiter_entry *next_to_start(struct rate_limiter *limiter)
 {
-    if (queue_length(limiter->in_flight) + queue_length(limiter->answered) >= PLACES)
+    if (queue_length(limiter->in_flight) + queue_length(limiter->decoding) >= PLACES)
         return NULL;
     for (;;) {
         struct rate_limiter_entry *entry = take_first(&limiter->first_tries);
@@ -124,6 +130,30 @@ static void start_ticking(struct rate_limiter *limiter)
         (void)uv_timer_start(&limiter->timer, rate_limiter_on_tick, 0, TICK_MS);
 }
 
+/* A retry has a failure of its own to show. A first try would otherwise wait for minutes with no cause. */
+static void report_stall(struct limited_server *server)
+{
+    for (struct rate_limiter_entry *entry = server->first_tries; entry; entry = entry->next) {
+        if (!entry->heard_of_stall)
+            entry->on_stalled(entry->context);
+        entry->heard_of_stall = true;
+    }
+}
+
+/* Returns false if no entry waits. One that does has already been at the front of its queue, and goes back.
+ */
+static bool pass_handshake_on(struct limited_server *server, struct rate_limiter_entry **waiting,
+                              struct rate_limiter_entry **queue)
+{
+    struct rate_limiter_entry *entry = take_first(waiting);
+    if (!entry)
+        return false;
+    entry->handshake_with = server;
+    entry->queue = queue;
+    DL_PREPEND(*queue, entry);
+    return true;
+}
+
 /* The handshake passes straight to the next entry that waits for this server, so that none is forgotten. */
 static void end_handshake(struct rate_limiter *limiter, struct rate_limiter_entry *entry)
 {
@@ -131,9 +161,12 @@ static void end_handshake(struct rate_limiter *limiter, struct rate_limiter_entr
     if (!server)
         return;
     entry->handshake_with = NULL;
-    if (server->blocked) {
-        server->blocked->handshake_with = server;
-        move_to_queue(&limiter->first_tries, server->blocked);
+    if (entry->is_started && uv_now(limiter->timer.loop) - entry->started_at >= STALLED_HANDSHAKE_MS)
+        report_stall(server);
+    bool passed_on = pass_handshake_on(server, &server->first_tries, &limiter->first_tries);
+    if (!passed_on)
+        passed_on = pass_handshake_on(server, &server->retries, &limiter->retries);
+    if (passed_on) {
         start_ticking(limiter);
         return;
     }
@@ -159,6 +192,8 @@ void rate_limiter_add(struct rate_limiter *limiter, struct rate_limiter_entry *e
 {
     rate_limiter_remove(limiter, entry);
     entry->server_id = *server_id;
+    entry->is_retry = is_retry;
+    entry->heard_of_stall = false;
     if (is_retry)
         move_to_queue(&limiter->retries, entry);
     else
@@ -172,10 +207,15 @@ void rate_limiter_connected(struct rate_limiter *limiter, struct rate_limiter_en
         end_handshake(limiter, entry);
 }
 
-void rate_limiter_answered(struct rate_limiter *limiter, struct rate_limiter_entry *entry)
+void rate_limiter_set_decoding(struct rate_limiter *limiter, struct rate_limiter_entry *entry,
+                               bool is_decoding)
 {
-    if (entry->is_started)
-        move_to_queue(&limiter->answered, entry);
+    if (!entry->is_started)
+        return;
+    if (is_decoding)
+        move_to_queue(&limiter->decoding, entry);
+    else if (entry->queue == &limiter->decoding)
+        leave_queue(entry);
 }
 
 void rate_limiter_finish(struct rate_limiter *limiter, struct rate_limiter_entry *entry)
@@ -186,7 +226,7 @@ void rate_limiter_finish(struct rate_limiter *limiter, struct rate_limiter_entry
 
 void rate_limiter_remove(struct rate_limiter *limiter, struct rate_limiter_entry *entry)
 {
-    entry->is_started = false;
     leave_queue(entry);
     end_handshake(limiter, entry);
+    entry->is_started = false;
 }

@@ -10,14 +10,18 @@
 
 #include <uv.h>
 
-/* Its owner sets the first two fields, and zeroes the rest. */
+/* Its owner sets the first three fields, and zeroes the rest. */
 struct rate_limiter_entry {
     void (*start)(void *context);
+    /* It waits behind handshakes that hang. This may not call the limiter. */
+    void (*on_stalled)(void *context);
     void *context;
     struct fingerprint server_id;
     struct limited_server *handshake_with; /* set while it counts as one of that server's handshakes */
     struct rate_limiter_entry **queue;     /* the list that it is in, or NULL */
+    bool is_retry;
     bool is_started;
+    bool heard_of_stall;
     uint64_t started_at;
     struct rate_limiter_entry *prev, *next;
 };
@@ -28,7 +32,7 @@ struct rate_limiter {
     struct rate_limiter_entry *first_tries;
     struct rate_limiter_entry *retries;   /* these go last, so that dead clusters can't delay living ones */
     struct rate_limiter_entry *in_flight; /* these hold a place for a second */
-    struct rate_limiter_entry *answered;  /* these hold a place until bootgate has read the answer */
+    struct rate_limiter_entry *decoding;  /* these hold a place until bootgate has read their answers */
     struct name_table servers;            /* those with a handshake under way */
 };
 
@@ -43,9 +47,10 @@ void rate_limiter_add(struct rate_limiter *limiter, struct rate_limiter_entry *e
 
 /* These three tell how far a started entry has come. They do nothing to one that is still waiting. */
 void rate_limiter_connected(struct rate_limiter *limiter, struct rate_limiter_entry *entry);
-/* It now holds a place for as long as bootgate is behind with its own work, which more connections would only
- * add to. */
-void rate_limiter_answered(struct rate_limiter *limiter, struct rate_limiter_entry *entry);
+/* It holds a place for as long as its answer waits to be decoded, since more connections would only add to
+ * that work. */
+void rate_limiter_set_decoding(struct rate_limiter *limiter, struct rate_limiter_entry *entry,
+                               bool is_decoding);
 void rate_limiter_finish(struct rate_limiter *limiter, struct rate_limiter_entry *entry);
 
 /* Whether it is waiting, started or neither. */

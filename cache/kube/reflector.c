@@ -15,6 +15,9 @@
 /* A slow list is worth waiting for, but after this long in silence its server has more likely gone. */
 #define STUCK_LIST_TIME (20 * SECOND)
 
+#define STALLED_WARNING \
+    "connect: waiting for its turn, since other clusters' handshakes with this API server take over 5 s"
+
 struct reflector {
     struct reflector_options options;
     struct endpoint *endpoint;
@@ -54,6 +57,12 @@ static void queue_reconnect(struct reflector *reflector, bool is_retry)
 {
     rate_limiter_add(reflector->options.rate_limiter, &reflector->limiter_entry,
                      &reflector_endpoint(reflector)->server_id, is_retry);
+}
+
+static void on_server_stalled(void *context)
+{
+    const struct reflector *reflector = context;
+    freshness_warn(reflector->options.freshness, STALLED_WARNING, clock_monotonic());
 }
 
 static void on_backoff_over(uv_timer_t *timer)
@@ -195,8 +204,8 @@ static void on_list_pending(struct reflector *reflector)
     if (api_connection_reply(reflector->list_connection).connected)
         rate_limiter_connected(limiter, &reflector->limiter_entry);
     /* A huge page keeps no place, or a few tenants that send them would slow every new connection. */
-    if (decode_job_is_ordinary(reflector->list.job))
-        rate_limiter_answered(limiter, &reflector->limiter_entry);
+    rate_limiter_set_decoding(limiter, &reflector->limiter_entry,
+                              decode_job_is_ordinary(reflector->list.job));
 }
 
 static void on_list_progress(void *context)
@@ -337,7 +346,7 @@ struct reflector *reflector_create(const struct reflector_options *options)
     int64_t page_timeout = schedule_page_timeout(options->freshness);
     *reflector = (struct reflector){
         .options = *options,
-        .limiter_entry = {.start = reconnect_and_list, .context = reflector},
+        .limiter_entry = {.start = reconnect_and_list, .on_stalled = on_server_stalled, .context = reflector},
         .list = list_request_for(options->collection, page_timeout, options->decode_queue, options->handler,
                                  options->context),
     };

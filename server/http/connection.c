@@ -100,6 +100,9 @@ static void handshake_on_readable(uv_poll_t *poll, int status, int events)
  * come. */
 static void handshake_suspend(struct connection *connection)
 {
+    /* It comes here again for as long as the socket won't take a held write. */
+    if (connection->poll)
+        return;
     if (!connection_start_polling(connection, handshake_on_readable)) {
         connection_stop_polling(connection);
         (void)shutdown(connection->entry.socket, SHUT_RDWR);

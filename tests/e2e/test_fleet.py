@@ -121,6 +121,8 @@ def test_a_server_that_is_slow_to_shake_hands_is_not_given_more_and_holds_up_no_
         slow.accept()
     handshakes[0].close()
     stack.enter_context(slow.accept()[0])
+    gate.until(lambda: not any("not complete yet" in each.get("cause", "") for each in gate.clusters().values()), 30)
+    assert sum("waiting for its turn" in each.get("cause", "") for each in gate.clusters().values()) > 50
 
 
 def test_silent_clusters_do_not_keep_a_new_one_from_syncing(api, serve):

@@ -7,12 +7,19 @@ static uv_loop_t loop;
 static struct rate_limiter rate_limiter;
 static struct rate_limiter_entry turns[200];
 static unsigned taken;
+static unsigned stalls;
 static const struct rate_limiter_entry *last;
 
 static void take(void *turn)
 {
     taken++;
     last = turn;
+}
+
+static void count_stall(void *turn)
+{
+    (void)turn;
+    stalls++;
 }
 
 static void pass(int milliseconds)
@@ -25,7 +32,8 @@ static void pass(int milliseconds)
 
 static void add(size_t turn, size_t server, bool is_retry)
 {
-    turns[turn] = (struct rate_limiter_entry){.start = take, .context = &turns[turn]};
+    turns[turn] =
+        (struct rate_limiter_entry){.start = take, .on_stalled = count_stall, .context = &turns[turn]};
     rate_limiter_add(&rate_limiter, &turns[turn], &(struct fingerprint){{(unsigned char)server}}, is_retry);
 }
 
@@ -95,12 +103,15 @@ TEST(a_page_that_waits_to_be_decoded_holds_its_place_however_late_it_came)
     pass(1500);
     EXPECT_EQUAL(taken, 128);
     for (size_t i = 100; i < 164; i++)
-        rate_limiter_answered(&rate_limiter, &turns[i]);
+        rate_limiter_set_decoding(&rate_limiter, &turns[i], true);
     pass(3000);
     EXPECT_EQUAL(taken, 128);
     rate_limiter_finish(&rate_limiter, &turns[100]);
     pass(500);
     EXPECT_EQUAL(taken, 129);
+    rate_limiter_set_decoding(&rate_limiter, &turns[101], false);
+    pass(100);
+    EXPECT_EQUAL(taken, 130);
     finish();
 }
 
@@ -116,7 +127,7 @@ TEST(a_slow_server_has_sixteen_handshakes_and_holds_up_no_other)
     rate_limiter_connected(&rate_limiter, &turns[50]);
     pass(5000);
     EXPECT_EQUAL(taken, 19);
-    EXPECT(last == &turns[17]);
+    EXPECT(last == &turns[16]);
     finish();
 }
 
@@ -130,6 +141,34 @@ TEST(the_turn_of_an_entry_that_is_removed_goes_to_the_next)
     rate_limiter_connected(&rate_limiter, &turns[1]);
     pass(100);
     EXPECT_EQUAL(taken, 19);
-    EXPECT(last == &turns[19]);
+    EXPECT(last == &turns[17]);
+    finish();
+}
+
+TEST(a_first_try_goes_before_the_retries_that_wait_for_its_server)
+{
+    start_empty();
+    for (size_t i = 0; i < 100; i++)
+        add(i, 0, true);
+    pass(100);
+    add(100, 0, false);
+    pass(100);
+    rate_limiter_connected(&rate_limiter, &turns[0]);
+    pass(100);
+    EXPECT_EQUAL(taken, 17);
+    EXPECT(last == &turns[100]);
+    finish();
+}
+
+TEST(those_that_wait_hear_once_of_handshakes_that_take_five_seconds)
+{
+    start_on_one_server();
+    pass(4900);
+    rate_limiter_finish(&rate_limiter, &turns[0]);
+    EXPECT_EQUAL(stalls, 0);
+    pass(200);
+    rate_limiter_finish(&rate_limiter, &turns[1]);
+    rate_limiter_finish(&rate_limiter, &turns[2]);
+    EXPECT_EQUAL(stalls, 199 - 17);
     finish();
 }
