@@ -1,7 +1,7 @@
 /* One shortcut lives here: records with equal text can share one copy of it.
  *
  * The tokens that one tool makes have the same groups, description and findings. For a token with kubeadm's
- * group and no description that text is 70 bytes, beside a record of 80, so sharing about halves the memory
+ * group and no description that text is 70 bytes, beside a record of 72, so sharing about halves the memory
  * of a cluster with many tokens. tests/cache/decode/record_test.c shows that it changes no answer. */
 #include "cache/decode/record.h"
 
@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-_Static_assert(sizeof(struct record) <= 88, "the documented memory for each token allows 88 bytes");
+_Static_assert(sizeof(struct record) <= 72, "past 72 bytes, malloc takes 16 more for each token");
 
 /* bytes holds the groups, a NUL, the description, the packed findings and then the node pattern, whose size
  * is in the record's facts. It never changes. */
@@ -47,10 +47,14 @@ static void record_text_release(struct record_text *text)
         free(text);
 }
 
-/* facts.extra_groups and facts.node_pattern point into the text, so the three are always set together. */
+/* facts.extra_groups points to the text's first byte, so a record needs no other pointer to it. */
+static struct record_text *record_text_of(const struct record *record)
+{
+    return (void *)(record->facts.extra_groups - offsetof(struct record_text, bytes));
+}
+
 static void record_set_text(struct record *record, struct record_text *text)
 {
-    record->text = text;
     record->facts.extra_groups = text->bytes;
     struct span findings = record_packed_findings(record);
     record->facts.node_pattern = findings.data + findings.size;
@@ -82,9 +86,9 @@ void record_share_text(struct record *record, const struct record *other)
         return;
     if (!span_equal(secret_node_pattern(&record->facts), secret_node_pattern(&other->facts)))
         return;
-    atomic_fetch_add(&other->text->holders, 1);
-    record_text_release(record->text);
-    record_set_text(record, other->text);
+    atomic_fetch_add(&record_text_of(other)->holders, 1);
+    record_text_release(record_text_of(record));
+    record_set_text(record, record_text_of(other));
 }
 
 struct record *record_hold(struct record *record)
@@ -99,32 +103,32 @@ void record_release(struct record *record)
         return;
     if (atomic_fetch_sub(&record->holders, 1) > 1)
         return;
-    record_text_release(record->text);
+    record_text_release(record_text_of(record));
     OPENSSL_cleanse(&record->facts, sizeof record->facts);
     free(record);
 }
 
 struct span record_groups(const struct record *record)
 {
-    const struct record_text *text = record->text;
+    const struct record_text *text = record_text_of(record);
     return (struct span){text->bytes, text->groups_size};
 }
 
 struct span record_description(const struct record *record)
 {
-    const struct record_text *text = record->text;
+    const struct record_text *text = record_text_of(record);
     return (struct span){text->bytes + text->groups_size + 1, text->description_size};
 }
 
 struct span record_packed_findings(const struct record *record)
 {
     struct span description = record_description(record);
-    return (struct span){description.data + description.size, record->text->findings_size};
+    return (struct span){description.data + description.size, record_text_of(record)->findings_size};
 }
 
 size_t record_size(const struct record *record)
 {
-    const struct record_text *text = record->text;
+    const struct record_text *text = record_text_of(record);
     return sizeof *record + sizeof *text + text->groups_size + 1 + text->description_size +
            text->findings_size + record->facts.node_pattern_size;
 }

@@ -7,11 +7,10 @@
 #include <stdatomic.h>
 
 struct record {
-    struct secret facts;
+    struct secret facts; /* only record.c may set its pointers, which lead to the record's text */
     atomic_uint holders;
     unsigned line : 31;             /* in its manifest; zero for a Secret from an API server */
     bool meant_to_authenticate : 1; /* if not, its findings are only notes; it plays no part in a review */
-    struct record_text *text;       /* groups, description, findings and node pattern */
 };
 
 /* Copies its arguments, and the node pattern of facts. The caller releases the result. NULL when memory has

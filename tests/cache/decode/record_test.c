@@ -29,7 +29,7 @@ static bool shares_text(struct sample sample)
     struct record *second = record_of(sample_json(sample));
     size_t size = record_size(second);
     record_share_text(second, first);
-    bool shared = second->text == first->text;
+    bool shared = second->facts.extra_groups == first->facts.extra_groups;
     record_release(first);
     EXPECT_EQUAL(record_size(second), size);
     record_release(second);
@@ -85,7 +85,7 @@ TEST(a_record_reads_the_same_whether_or_not_it_shares_text)
             struct record *other = record_of(sample_json(samples[j]));
             const char *plain = everything_in(record);
             record_share_text(record, other);
-            shared += record->text == other->text;
+            shared += record->facts.extra_groups == other->facts.extra_groups;
             record_release(other);
             EXPECT_TEXT(everything_in(record), plain);
             record_release(record);
