@@ -23,7 +23,7 @@ int64_t schedule_watch_duration(struct freshness *freshness, int64_t now)
 {
     /* About half of what is left of the bound, so that one watch can fail and the next still be in time. */
     int64_t left = at_least(freshness->max_staleness - freshness_report(freshness, now).contact_age, 0);
-    int64_t duration = at_most(clock_jitter(left * 13 / 30, left * 16 / 30), freshness->max_staleness / 2);
+    int64_t duration = at_most(clock_jitter(left * 14 / 30, left * 16 / 30), freshness->max_staleness / 2);
     return at_least(duration / SECOND, 1) * SECOND;
 }
 
@@ -48,7 +48,7 @@ int64_t schedule_relist_age(const struct freshness *freshness)
     /* A list starts only when a watch ends, and the last fifth of the bound is left for the list itself. */
     int64_t latest = freshness_consistency_bound(freshness) * 4 / 5 - freshness->max_staleness / 2;
     latest = at_most(latest, freshness->max_staleness * 15 / 2);
-    return clock_jitter(latest * 2 / 3, latest);
+    return clock_jitter(latest * 4 / 5, latest);
 }
 
 int64_t schedule_backoff(unsigned failures, int64_t retry_after)
