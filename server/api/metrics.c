@@ -78,12 +78,13 @@ static void write_reviews(struct page *page, struct tallies *tallies)
 {
     begin_family(page, "reviews_total", "counter",
                  "Reviews judged. The cluster is empty where discovery had not found it.");
-    for (size_t reason = 0; reason < REASON_COUNT; reason++) {
-        for (size_t i = 0; i < page->count; i++)
-            write_review_count(page, page->samples[i].cluster->name, reason,
-                               page->samples[i].history.reviews[reason]);
-        write_review_count(page, "", reason, tallies->unknown_cluster_reviews[reason]);
+    for (size_t i = 0; i < page->count; i++) {
+        const struct sample *sample = &page->samples[i];
+        for (size_t reason = 0; reason < REASON_COUNT; reason++)
+            write_review_count(page, sample->cluster->name, reason, sample->history.reviews[reason]);
     }
+    for (size_t reason = 0; reason < REASON_COUNT; reason++)
+        write_review_count(page, "", reason, tallies->unknown_cluster_reviews[reason]);
     begin_family(page, "review_duration_seconds", "histogram", "From a review's headers to its reply.");
     uint64_t total = 0;
     for (size_t i = 0; i <= LATENCY_BUCKETS; i++) {
@@ -126,13 +127,15 @@ static void write_admissions(struct page *page, struct tallies *tallies)
 {
     begin_family(page, "admissions_total", "counter", "CSRs of bootstrap users that the join gate judged.");
     for (size_t dry_run = 0; dry_run <= 1; dry_run++) {
-        for (enum reason reason = 0; reason <= REASON_OK; reason++) {
-            for (size_t i = 0; i < page->count; i++)
-                write_admission_count(page, page->samples[i].cluster->name, dry_run, reason,
-                                      page->samples[i].history.admissions[dry_run][reason]);
+        for (size_t i = 0; i < page->count; i++) {
+            const struct sample *sample = &page->samples[i];
+            for (enum reason reason = 0; reason <= REASON_OK; reason++)
+                write_admission_count(page, sample->cluster->name, dry_run, reason,
+                                      sample->history.admissions[dry_run][reason]);
+        }
+        for (enum reason reason = 0; reason <= REASON_OK; reason++)
             write_admission_count(page, "", dry_run, reason,
                                   tallies->unknown_cluster_admissions[dry_run][reason]);
-        }
     }
     begin_family(page, "admissions_waiting", "gauge", "CSRs that are waiting for the cache or for a Node.");
     write_series(page, "", no_labels, (double)tallies->admissions_waiting);
