@@ -56,7 +56,7 @@ def median_cpu(jobs, *servers):
         job()
         return used() - before
 
-    return {name: statistics.median(cpu_of(job) for _ in range(3)) for name, job in jobs.items()}
+    return {name: statistics.median(cpu_of(job) for _ in range(9)) for name, job in jobs.items()}
 
 
 def slowest_review_during(server, job):

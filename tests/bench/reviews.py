@@ -34,9 +34,14 @@ def reviews(rig):
 
 
 def connections(rig):
-    with nginx(rig) as limit, rig.bootgate("--tokens", rig.manifests(1000)) as ours:
-        cpu = rig.alternate({"nginx": lambda: rig.load(limit, constant=True, connections=1, reconnect=True)["cpu"],
-                             "ours": lambda: rig.load(ours, connections=1, reconnect=True)["cpu"]})
+    """One process can be a percent dearer than the next for all its life, so each round has new ones."""
+    def cpu_of(start, **options):
+        with start as server:
+            return rig.load(server, connections=1, reconnect=True, seconds=1, **options)["cpu"]
+
+    tokens = rig.manifests(1000)
+    cpu = rig.alternate({"nginx": lambda: cpu_of(nginx(rig), constant=True),
+                         "ours": lambda: cpu_of(rig.bootgate("--tokens", tokens))}, 5 * rig.rounds)
     yield Row("CPU for a new connection and its review", micros(cpu["ours"]), f"nginx {micros(cpu['nginx'])}",
               cpu["ours"] / cpu["nginx"], 0.7)
 
