@@ -37,11 +37,13 @@ def connections(rig):
     """One process can be a percent dearer than the next for all its life, so each round has new ones."""
     def cpu_of(start, **options):
         with start as server:
-            return rig.load(server, connections=1, reconnect=True, seconds=1, **options)["cpu"]
+            # The first second pays for the process's first use of its memory, and is left out.
+            loads = [rig.load(server, connections=1, reconnect=True, seconds=1, **options) for _ in range(2)]
+            return loads[1]["cpu"]
 
     tokens = rig.manifests(1000)
     cpu = rig.alternate({"nginx": lambda: cpu_of(nginx(rig), constant=True),
-                         "ours": lambda: cpu_of(rig.bootgate("--tokens", tokens))}, 5 * rig.rounds)
+                         "ours": lambda: cpu_of(rig.bootgate("--tokens", tokens))}, 3 * rig.rounds)
     yield Row("CPU for a new connection and its review", micros(cpu["ours"]), f"nginx {micros(cpu['nginx'])}",
               cpu["ours"] / cpu["nginx"], 0.7)
 
