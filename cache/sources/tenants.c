@@ -1,8 +1,8 @@
 #include "cache/sources/tenants.h"
-#include "cache/name_table.h"
 
 #include "cache/clock.h"
 #include "cache/kube/kubeconfig.h"
+#include "cache/name_table.h"
 #include "cache/sources/kubeconfig_fetch.h"
 #include "cache/sources/watched_cluster.h"
 

@@ -97,7 +97,7 @@ static bool envelope_learn(struct envelope *envelope, const struct split_body *s
 bool review_decode_next(struct review *review, struct span body, struct envelope *envelope,
                         struct problem *problem)
 {
-    /* Learning takes two parses, and in a storm most connections carry one review. */
+    /* Learning takes two parses, which a connection with only one review would not repay. */
     if (!envelope->has_seen_a_body) {
         envelope->has_seen_a_body = true;
         return review_decode(review, body, problem);
